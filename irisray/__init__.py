@@ -1,0 +1,21 @@
+"""Identify a visible-light photo of an eye in a gallery of near-infrared enrolments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from irisray.errors import IrisrayError
+
+if TYPE_CHECKING:
+    from irisray.api import inspect, score, simulate, verify
+    from irisray.eye.reader import read_eye
+    from irisray.gallery import Gallery
+
+__all__ = ["Gallery", "IrisrayError", "inspect", "read_eye", "score", "simulate", "verify"]
+_HOMES = {"Gallery": "irisray.gallery", "read_eye": "irisray.eye.reader"}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that the maths imports on a machine without SQLAlchemy, FAISS or Ray."""
+    if name not in __all__:
+        raise AttributeError(f"module 'irisray' has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "irisray.api")), name)

@@ -1,0 +1,92 @@
+"""What commands and calls answer. `to_dict` gives the object that `--json` prints and HTTP returns."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+Decision = Literal["match", "no_match", "unusable"]
+Item = TypeVar("Item")
+
+
+class Progress(Protocol):
+    """Passes items through while it shows how many of `total` have gone by."""
+
+    def __call__(self, items: Iterable[Item], total: int) -> Iterable[Item]: ...
+
+
+def unwatched(items: Iterable[Item], total: int) -> Iterable[Item]:
+    return items
+
+
+@dataclass(frozen=True)
+class Result:
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Candidate(Result):
+    """An enrolled eye, with the best score of its images."""
+
+    subject: str
+    eye: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Identification(Result):
+    """A match is always the first candidate. Candidates below the threshold are not evidence of identity."""
+
+    probe: str
+    decision: Decision
+    reason: str | None
+    fpir: float
+    spectrum: str | None = None
+    spectrum_assumed: bool | None = None
+    threshold: float | None = None
+    basis: str | None = None
+    compared: int = 0  # How many templates had the elastic comparison.
+    candidates: tuple[Candidate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verification(Result):
+    decision: Decision
+    reason: str | None
+    fmr: float
+    score: float | None = None
+    threshold: float | None = None
+    basis: str | None = None
+
+
+@dataclass(frozen=True)
+class Enrolment(Result):
+    path: str
+    subject: str
+    eye: str
+    status: Literal["enrolled", "already_enrolled", "unusable"]
+    reason: str | None = None
+    spectrum: str | None = None
+    spectrum_assumed: bool | None = None
+
+
+@dataclass(frozen=True)
+class Inspection(Result):
+    """Circles are in the upright photo's pixels."""
+
+    path: str
+    usable: bool
+    reason: str | None = None
+    spectrum: str | None = None
+    spectrum_assumed: bool | None = None
+    pupil: dict[str, float] | None = None
+    iris: dict[str, float] | None = None
+    quality: dict[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class GalleryInfo(Result):
+    subjects: int
+    eyes: int
+    templates: int
+    model: str  # Its fingerprint.

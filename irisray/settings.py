@@ -1,0 +1,28 @@
+"""Frozen dataclasses from plain mappings, such as a model's JSON or a run's TOML."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+from irisray.errors import SettingsError
+
+Settings = TypeVar("Settings")
+
+
+def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A copy with the changes made, at any depth. An unknown key or a value of another type is an error."""
+    known = [field.name for field in fields(settings)]  # type: ignore[arg-type]
+    if unknown := sorted(set(changes) - set(known)):
+        raise SettingsError(f"unknown setting {unknown[0]!r}: choose from {', '.join(known)}")
+    values = {name: _like(getattr(settings, name), value, name) for name, value in changes.items()}
+    return replace(settings, **values)  # type: ignore[type-var]
+
+
+def _like(present: Any, value: Any, name: str) -> Any:
+    if is_dataclass(present) and isinstance(value, Mapping):
+        return updated(present, value)
+    if isinstance(present, tuple) and isinstance(value, list | tuple) and len(value) == len(present):
+        return tuple(_like(old, new, name) for old, new in zip(present, value, strict=True))
+    if type(value) is type(present) or (type(value), type(present)) == (int, float):
+        return type(present)(value)
+    raise SettingsError(f"setting {name!r} must be like {present!r}, not {value!r}")
