@@ -1,0 +1,1 @@
+"""Where eyes come from: manifests, folders and the simulator."""

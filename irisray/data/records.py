@@ -1,0 +1,52 @@
+"""An image and what is known about it."""
+
+import unicodedata
+from dataclasses import dataclass, field
+
+from irisray.errors import SourceError, UnusableImage
+from irisray.eye.photo import ImageLike, Spectrum
+from irisray.eye.reader import Eye, read_eye
+
+SPELLINGS = {
+    "eye": {"left": "left", "l": "left", "right": "right", "r": "right", "unknown": "unknown"},
+    "spectrum": {"nir": "nir", "vis": "vis"},
+}
+LABELS = ("subject", "eye", "spectrum", "fold", "capture")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Labels that weren't given are None."""
+
+    name: str  # The path as the user spelled it.
+    image: ImageLike = field(repr=False)
+    subject: str | None = None
+    eye: str | None = None
+    spectrum: Spectrum | None = None
+    fold: str | None = None
+    capture: str | None = None  # Shared by images that were taken at one instant.
+
+    def read(self) -> Eye | UnusableImage:
+        """The eye, or why there is none."""
+        try:
+            return read_eye(self.image, self.spectrum)
+        except UnusableImage as refusal:
+            return refusal
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The subject and the eye. Work that needs them is refused if there is no subject."""
+        if self.subject is None:
+            raise SourceError(f"{self.name} has no subject: give --subject, or a manifest with a subject column")
+        return self.subject, self.eye or "unknown"
+
+
+def clean_label(kind: str, text: str | None) -> str | None:
+    """A label in its one spelling, or None if it is blank."""
+    if text is None or not (text := text.strip()):
+        return None
+    if kind not in SPELLINGS:
+        return unicodedata.normalize("NFC", text)  # An accent has two encodings, and they are one name.
+    if text.lower() not in SPELLINGS[kind]:
+        raise SourceError(f"{kind} must be {' or '.join(dict.fromkeys(SPELLINGS[kind].values()))}, not {text!r}")
+    return SPELLINGS[kind][text.lower()]

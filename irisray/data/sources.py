@@ -1,0 +1,63 @@
+"""SOURCE, as every command takes it: images, folders and manifests."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irisray.data import manifest
+from irisray.data.records import Record, clean_label
+from irisray.errors import SourceError
+from irisray.eye.photo import ImageLike
+
+Source = ImageLike | Record | Iterable[ImageLike | Record]
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2", ".pgm", ".ppm"}
+
+
+def collect(
+    source: Source, subject: str | None = None, eye: str | None = None, spectrum: str | None = None
+) -> list[Record]:
+    """Every image of the source, in order. The labels apply to those that have none of their own."""
+    given = {"subject": subject, "eye": eye, "spectrum": spectrum}
+    labels: dict[str, Any] = {kind: text for kind, raw in given.items() if (text := clean_label(kind, raw))}
+    items = [source] if isinstance(source, str | os.PathLike | bytes | np.ndarray | Record) else source
+    records = [record for number, item in enumerate(items, 1) for record in _expand(item, number)]
+    if not records:
+        raise SourceError("no images were given")
+    return [_labelled(record, labels) for record in records] if labels else records
+
+
+def _expand(item: ImageLike | Record, number: int) -> Iterator[Record]:
+    if isinstance(item, Record):
+        yield item
+    elif isinstance(item, bytes | np.ndarray):
+        yield Record(f"image {number}", item)
+    elif os.path.isdir(item):  # noqa: PTH112 - Path.is_dir raises for an overlong name, which is one bad image.
+        yield from _some(_folder(Path(item)), item)
+    elif Path(item).suffix.lower() in manifest.SUFFIXES:
+        yield from _some(manifest.read_manifest(Path(item)), item)
+    else:
+        yield Record(os.fspath(item), Path(item))
+
+
+def _folder(folder: Path) -> list[Record]:
+    """Its images at any depth, without hidden files and folders."""
+    images = sorted(path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir())
+    shown = (path for path in images if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    return [Record(str(path), path) for path in shown]
+
+
+def _some(records: list[Record], origin: object) -> list[Record]:
+    if not records:
+        raise SourceError(f"{origin} holds no images")
+    return records
+
+
+def _labelled(record: Record, labels: dict[str, Any]) -> Record:
+    for kind, text in labels.items():
+        if getattr(record, kind) not in (None, text):
+            raise SourceError(f"{record.name} is listed with {kind} {getattr(record, kind)!r}, but {text!r} was given")
+    return replace(record, **labels)
