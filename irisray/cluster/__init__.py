@@ -1,0 +1,1 @@
+"""Starting Ray safely, and running the training loops on it."""

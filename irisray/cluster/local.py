@@ -1,0 +1,65 @@
+"""A private Ray on loopback. Left to its defaults, Ray listens on the network and probes outside addresses."""
+
+import logging
+import os
+import secrets
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from irisray.errors import ServiceError
+
+# Ray reads these when it is imported.
+STAY_LOCAL = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this makes the node's address 127.0.0.1.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_SERVE_ENABLE_HA_PROXY": "0",  # HAProxy would listen on every interface.
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "RAY_worker_niceness": "0",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+@contextmanager
+def local_ray(cpus: int) -> Iterator[Path]:
+    """Start Ray, and stop it on leaving or on SIGTERM. Import Ray only inside. Yields a private scratch folder."""
+    # Ray's Unix sockets live in this folder, and their paths can't be long.
+    with tempfile.TemporaryDirectory(prefix="irisray-", dir="/tmp", ignore_cleanup_errors=True) as name:
+        private = Path(name)
+        (private / "token").touch(0o600)
+        (private / "token").write_text(secrets.token_hex(32))
+        # Ray asks the clouds' metadata addresses where it is, unless it finds this file in its home folder.
+        (private / "ray_bootstrap_config.yaml").write_text("{}")
+        with patch.dict(os.environ, STAY_LOCAL, RAY_AUTH_TOKEN_PATH=str(private / "token"), RAY_TMPDIR=name):
+            import ray
+            from ray._private import ray_constants
+
+            if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
+                raise ServiceError("this process already uses Ray, so irisray can't keep it on loopback: use a new one")
+            home = str(Path.home())
+            try:
+                os.environ["HOME"] = name
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    include_dashboard=False,
+                    object_store_memory=200 << 20,
+                    runtime_env={"env_vars": {"HOME": home}},
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                )
+                os.environ["HOME"] = home
+                if threading.current_thread() is threading.main_thread():
+                    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own would skip our clean-up.
+                yield private
+            finally:
+                ray.shutdown()

@@ -1,0 +1,1 @@
+"""The model bundle, templates, comparison and thresholds."""

@@ -1,0 +1,81 @@
+"""From a strip to what is stored and what is searched with."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from irisray import defaults
+from irisray.errors import SettingsError
+from irisray.eye.strip import Strip
+from irisray.eye.texture import texture_of
+from irisray.gan.settings import POSITIONS
+from irisray.kernels import elastic
+from irisray.matching.model import Model, ModelSettings
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """How a probe may differ from its mate: a turn, in degrees each way, and perhaps a mirror image."""
+
+    max_rotation: float = defaults.ROTATION
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if not defaults.ROTATION <= self.max_rotation <= 180:
+            raise SettingsError(
+                f"max_rotation must be from {defaults.ROTATION:g} to 180 degrees, not {self.max_rotation}"
+            )
+
+    @property
+    def reach(self) -> int:
+        """In a code's columns."""
+        return math.ceil(self.max_rotation / 360 * elastic.COLUMNS)
+
+
+@dataclass(frozen=True)
+class Template:
+    """What a gallery keeps of an image: the code for the elastic comparison, and the embedding for the index."""
+
+    code: np.ndarray
+    embedding: np.ndarray
+
+
+class Probe:
+    """A strip made ready to be compared with many codes."""
+
+    def __init__(self, strip: Strip, model: Model, freedom: Freedom = Freedom()) -> None:
+        texture = texture_of(strip, model.settings.texture)
+        # A mirror swaps left and right, which takes each angle to 180 degrees less it.
+        mirrored = np.roll(texture[:, ::-1], elastic.COLUMNS // 2 + 1, axis=1)
+        self._views = np.stack([texture, mirrored] if freedom.mirror else [texture])
+        self._model, self._spectrum, self._reach = model, strip.spectrum, freedom.reach
+        self._tables = [elastic.shift_table(_ternary(view, model.settings), self._reach) for view in self._views]
+
+    def scores(self, codes: np.ndarray, threads: int = 1) -> np.ndarray:
+        """Higher is more alike."""
+        return np.max([elastic.compare(table, self._reach, codes, threads)[0] for table in self._tables], axis=0)
+
+    def turn_to(self, code: np.ndarray) -> int:
+        """By how many columns the probe must turn to line up with one code."""
+        return int(elastic.compare(self._tables[0], self._reach, code[None])[1][0])
+
+    def queries(self) -> np.ndarray:
+        """The probe's embedding at each rotation."""
+        embeddings = self._model.embed(self._views, self._spectrum, self._reach * POSITIONS // elastic.COLUMNS)
+        return embeddings.reshape(-1, embeddings.shape[2])
+
+
+def make_code(strip: Strip, settings: ModelSettings) -> np.ndarray:
+    """The code alone, which needs no network."""
+    return elastic.pack(_ternary(texture_of(strip, settings.texture), settings))
+
+
+def make_template(strip: Strip, model: Model) -> Template:
+    texture = texture_of(strip, model.settings.texture)
+    embedding = model.embed(texture[None], strip.spectrum)[0, 0]
+    return Template(elastic.pack(_ternary(texture, model.settings)), embedding.astype(np.float16))
+
+
+def _ternary(texture: np.ndarray, settings: ModelSettings) -> np.ndarray:
+    return (texture > settings.dead_zone).view(np.int8) - (texture < -settings.dead_zone).view(np.int8)

@@ -1,0 +1,1 @@
+"""Training loops and their data. Nothing here needs Ray."""

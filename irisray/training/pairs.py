@@ -1,0 +1,56 @@
+"""Batches of VIS and NIR textures of the same eyes. A batch depends only on its number, so resuming needs no state."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
+from irisray.errors import TrainingError
+from irisray.eye.strip import Strip
+from irisray.eye.texture import TextureSettings, texture_of
+from irisray.matching.model import Model
+from irisray.matching.templates import Probe, make_code
+
+
+class Pairs(Protocol):
+    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
+        """Up to `size` different eyes: (eye, VIS then NIR, 32, 256)."""
+
+
+@dataclass(frozen=True)
+class SimulatedPairs:
+    """An endless supply of new people, none of whom `irisray simulate` can produce."""
+
+    texture: TextureSettings
+
+    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
+        eyes = (make_eye(RESERVED_SEED + 1 + seed, number * size + index, index % 2) for index in range(size))
+        return np.array([[texture_of(take_strip(eye, s, 0), self.texture) for s in ("vis", "nir")] for eye in eyes])
+
+
+class PhotoPairs:
+    """Eyes that were photographed in both spectra, held in memory at 16 KB an image."""
+
+    def __init__(
+        self, strips: Iterable[tuple[tuple[str, str], Strip]], aligner: Model, settings: TextureSettings
+    ) -> None:
+        """`strips` come with their subject and eye. Each is turned to line up with its eye's first."""
+        firsts: dict[tuple[str, str], np.ndarray] = {}
+        textures: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(lambda: {"vis": [], "nir": []})
+        for label, strip in strips:
+            first = firsts.setdefault(label, make_code(strip, aligner.settings))
+            texture = np.roll(texture_of(strip, settings), Probe(strip, aligner).turn_to(first), axis=1)
+            textures[label][strip.spectrum].append(texture.astype(np.float16))
+        paired = {label: both for label, both in textures.items() if all(both.values())}
+        if len(paired) < 2:
+            raise TrainingError(f"training needs at least 2 eyes with both NIR and VIS images, and found {len(paired)}")
+        self.subjects = sorted({subject for subject, _ in paired})
+        self._eyes = list(paired.values())
+
+    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
+        rng = np.random.default_rng([seed, number])
+        eyes = (self._eyes[index] for index in rng.permutation(len(self._eyes))[:size])
+        return np.array([[shots[rng.integers(len(shots))] for shots in eye.values()] for eye in eyes], np.float32)
