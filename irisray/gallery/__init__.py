@@ -1,0 +1,5 @@
+"""The store of enrolments, its index, and search."""
+
+from irisray.gallery.gallery import Gallery
+
+__all__ = ["Gallery"]
