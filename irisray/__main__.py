@@ -1,0 +1,3 @@
+from irisray.cli import main
+
+main()

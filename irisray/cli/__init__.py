@@ -1,0 +1,44 @@
+"""The `irisray` command. Each command imports its work when it runs, so that help is instant."""
+
+import os
+import sys
+
+import typer
+
+from irisray.cli import galleries, images, running
+from irisray.cli.output import complain
+from irisray.errors import IrisrayError
+
+# A crash must not print local variables: they hold images and templates.
+app = typer.Typer(
+    help="Identify a visible-light photo of an eye in a gallery of near-infrared enrolments.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    running.demo,
+    images.simulate,
+    images.inspect,
+    galleries.enroll,
+    galleries.identify,
+    images.verify,
+    images.score,
+    running.serve,
+    running.bench,
+):
+    app.command()(command)
+app.add_typer(galleries.upkeep, name="gallery")
+app.add_typer(running.train, name="train")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0 if all went well, 1 if some inputs were unusable, and 2 if nothing could be done."""
+    # Batches use one thread for each image. These libraries' own pools would only fight them for the cores.
+    for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app(arguments, prog_name="irisray")
+    except (IrisrayError, OSError) as error:
+        complain(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,95 @@
+"""The main job on simulated people, through the service, ending in a page."""
+
+import base64
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import jinja2
+import numpy as np
+
+from irisray.cli.output import complain, progress, say
+from irisray.data.records import Record
+from irisray.data.simulator import make_eye, take_photo
+from irisray.errors import UnusableImage
+from irisray.eye.photo import Spectrum
+from irisray.eye.pictures import draw_outline, draw_strip, encode
+from irisray.gallery import Gallery
+from irisray.parallel import in_order
+from irisray.service.server import serving
+
+SEED = 2027
+ENROLLED, SOUGHT, STRANGERS = 100, 12, 4
+
+
+@dataclass(frozen=True)
+class Search:
+    """One VIS photo, whose it really is, and what the service said."""
+
+    probe: Record
+    enrolled: bool
+    answer: dict[str, Any]
+
+    @property
+    def found(self) -> str | None:
+        return self.answer["candidates"][0]["subject"] if self.answer["decision"] == "match" else None
+
+    @property
+    def outcome(self) -> str:
+        if self.found:
+            return "found" if self.found == self.probe.subject else "wrong person"
+        return "missed" if self.enrolled else "turned away"
+
+
+def run_demo(out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    references = list(progress(in_order(lambda n: _photo(n, "nir"), range(ENROLLED)), ENROLLED, "Simulating"))
+    token, searches = secrets.token_urlsafe(32), []
+    with tempfile.TemporaryDirectory() as folder:
+        with Gallery(folder) as gallery:
+            list(progress(gallery.enroll_each(references), ENROLLED, "Enrolling"))
+            say(f"Enrolled {gallery.info().subjects} simulated people in near-infrared.")
+        complain("Starting the service on Ray Serve...")
+        with serving(Path(folder), token, port=0) as address:
+            for person in (*range(SOUGHT), *range(ENROLLED, ENROLLED + STRANGERS)):
+                probe = _photo(person, "vis")
+                searches.append(search := Search(probe, person < ENROLLED, _ask(address, token, probe)))
+                who = probe.subject if search.enrolled else "a stranger"
+                say(f"Visible-light photo of {who}: {search.found or 'no match'} ({search.outcome})")
+
+    outcomes = [search.outcome for search in searches]
+    summary = (
+        f"Found {outcomes.count('found')} of {SOUGHT} enrolled people and turned away {outcomes.count('turned away')} "
+        f"of {STRANGERS} strangers, with {outcomes.count('wrong person')} wrong matches."
+    )
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("irisray.cli", "."), autoescape=True)
+    enrolments = {record.subject: record for record in references}
+    page = pages.get_template("demo.html").render(
+        summary=summary, searches=searches, enrolments=enrolments, pictures=_pictures
+    )
+    (out / "report.html").write_text(page, "utf-8")
+    say(summary)
+    say(f"See the pictures in {out / 'report.html'}")
+
+
+def _photo(person: int, spectrum: Spectrum) -> Record:
+    pixels = take_photo(make_eye(SEED, person, 0), spectrum, 0).pixels
+    return Record(f"{person}_{spectrum}.png", encode(pixels), f"person-{person:03}", "left", spectrum)
+
+
+def _ask(address: str, token: str, probe: Record) -> Any:
+    files: Any = {"image": (probe.name, probe.image)}
+    headers = {"Authorization": f"Bearer {token}"}
+    # Without the environment, so that no proxy gets the photo.
+    reply = httpx.post(f"{address}/v1/identify", files=files, headers=headers, timeout=120, trust_env=False)
+    return (reply if reply.status_code == httpx.codes.UNPROCESSABLE_ENTITY else reply.raise_for_status()).json()
+
+
+def _pictures(record: Record) -> list[str]:
+    """The outline and the strip, as data URLs."""
+    eye = record.read()
+    drawn: list[np.ndarray] = [] if isinstance(eye, UnusableImage) else [draw_outline(eye, 256), draw_strip(eye.strip)]
+    return [f"data:image/jpeg;base64,{base64.b64encode(encode(picture, 'JPEG')).decode()}" for picture in drawn]

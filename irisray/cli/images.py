@@ -1,0 +1,98 @@
+"""Commands that work on images alone."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from irisray import defaults
+from irisray.cli.options import Json, MaxRotation, Mirror, ModelFolder, Sources, Spectrum
+from irisray.cli.output import complain, emit, finish, progress, say
+
+
+def simulate(
+    out: Annotated[Path, Argument(help="A new or empty folder.")],
+    people: Annotated[int, Option(help="Each has two eyes.")] = 20,
+    seed: Annotated[int, Option(help="Another seed gives other people.")] = 0,
+    shots: Annotated[int, Option(help="Photos of each eye in each spectrum.")] = 2,
+) -> None:
+    """Write simulated eyes in both spectra, with their ground truth and manifests."""
+    from irisray.data.simulator.dataset import write_people
+
+    count = write_people(out, people, seed, shots, partial(progress, title="Simulating eyes"))
+    say(f"Wrote {count} photos to {out}, with nir.csv, vis.csv, all.csv and truth.csv.")
+
+
+def inspect(
+    sources: Sources,
+    as_json: Json = False,
+    pictures: Annotated[Path | None, Option(help="Draw each eye's boundaries, mask and strip in this folder.")] = None,
+    spectrum: Spectrum = None,
+) -> None:
+    """Show each image's boundaries and quality, or why it is unusable."""
+    from irisray.data.inspection import inspect_each
+    from irisray.data.sources import collect
+
+    records, unusable = collect(sources, spectrum=spectrum), 0
+    for result in progress(inspect_each(records, pictures), len(records), "Inspecting"):
+        unusable += not result.usable
+        if as_json:
+            emit(result.to_dict())
+        elif result.pupil and result.iris and result.quality:
+            pupil, iris = ("radius {r:.0f} at ({x:.0f}, {y:.0f})".format(**c) for c in (result.pupil, result.iris))
+            area = result.quality["usable_area"]
+            say(f"{result.path}: {result.spectrum}, pupil {pupil}, iris {iris}, {area:.0%} in sight")
+        else:
+            say(f"{result.path}: unusable: {result.reason}")
+    finish(unusable, len(records))
+
+
+def verify(
+    first: Annotated[str, Argument(metavar="IMAGE")],
+    second: Annotated[str, Argument(metavar="IMAGE")],
+    as_json: Json = False,
+    fmr: Annotated[float, Option(help="The share of different eyes that may match.")] = defaults.FMR,
+    model: ModelFolder = None,
+    max_rotation: MaxRotation = defaults.ROTATION,
+    mirror: Mirror = False,
+) -> None:
+    """Say whether two images show the same eye."""
+    from irisray import api
+
+    result = api.verify(first, second, fmr=fmr, model=model, max_rotation=max_rotation, mirror=mirror)
+    if as_json:
+        emit(result.to_dict())
+    elif result.reason:
+        say(f"unusable: {result.reason}")
+    else:
+        verdict = result.decision.replace("_", " ")
+        say(f"{verdict}: score {result.score:.2f}, threshold {result.threshold:.2f} for an FMR of {fmr:g}")
+    finish(result.decision == "unusable", 1)
+
+
+def score(
+    probes: Annotated[str, Argument(help="An image, a folder or a manifest.")],
+    references: Annotated[str, Argument(help="An image, a folder or a manifest.")],
+    out: Annotated[Path, Option(help="A .csv or .parquet file.")],
+    model: ModelFolder = None,
+    max_rotation: MaxRotation = defaults.ROTATION,
+    mirror: Mirror = False,
+) -> None:
+    """Score every probe against every reference. Higher is more alike."""
+    from irisray.data.sources import collect
+    from irisray.matching.model import load_model
+    from irisray.matching.pairs import Scorer
+    from irisray.matching.score_files import check_score_file, write_scores
+    from irisray.matching.templates import Freedom
+
+    check_score_file(out, inputs=(Path(probes), Path(references)))
+    rows, columns = collect(probes), collect(references)
+    scorer = Scorer(columns, load_model(model), Freedom(max_rotation, mirror), partial(progress, title="Reading"))
+    scores = progress(scorer.rows(rows), len(rows), "Scoring")
+    scored = write_scores(out, [row.name for row in rows], [column.name for column in columns], scores)
+    for name, reason in scorer.refusals.items():
+        complain(f"{name}: unusable: {reason}")
+    pairs = len(rows) * len(columns)
+    say(f"Scored {scored} of {pairs} pairs into {out}.")
+    finish(pairs - scored, pairs)

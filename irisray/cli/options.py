@@ -1,0 +1,14 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Images, folders, or CSV or Parquet manifests.")]
+GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+ModelFolder = Annotated[Path | None, Option("--model", help="A model's folder, in place of the default one.")]
+Spectrum = Annotated[str | None, Option(help="nir or vis, for unlabelled images. Otherwise colour is taken for vis.")]
+MaxRotation = Annotated[float, Option(help="Degrees of rotation to allow each way, from 20 to 180.")]
+Mirror = Annotated[bool, Option("--mirror", help="Also try each probe's mirror image.")]

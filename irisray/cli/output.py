@@ -1,0 +1,55 @@
+"""Results go to standard output, and progress and complaints to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import typer
+
+Item = TypeVar("Item")
+
+
+def say(text: str) -> None:
+    print(_printable(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def emit(result: dict[str, Any]) -> None:
+    print(json.dumps(result), flush=True)
+
+
+@contextmanager
+def bar(total: int, title: str) -> Iterator[Callable[[float], None]]:
+    """A progress bar, if standard error is a terminal. Yields the call that sets how much is done."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # On a terminal, results are printed above the bar. In a pipe they must stay on standard output.
+    options: dict[str, Any] = {"redirect_stdout": sys.stdout.isatty(), "disable": not sys.stderr.isatty()}
+    with Progress(*columns, console=Console(stderr=True, soft_wrap=True), transient=True, **options) as display:
+        task = display.add_task(title, total=total)
+        yield lambda done: display.update(task, completed=done)
+
+
+def progress(items: Iterable[Item], total: int, title: str = "Working") -> Iterator[Item]:
+    """Pass items through, under a bar."""
+    with bar(total, title) as reach:
+        for done, item in enumerate(items, 1):
+            yield item
+            reach(done)
+
+
+def finish(unusable: int, total: int) -> None:
+    """Exit with the status that a batch has earned."""
+    raise typer.Exit(0 if not unusable else 1 if unusable < total else 2)
+
+
+def _printable(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
