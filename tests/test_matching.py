@@ -1,0 +1,100 @@
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scipy import stats
+
+import irisray
+from irisray.data.simulator import make_eye, take_photo, take_strip
+from irisray.errors import ModelError, SettingsError
+from irisray.matching.model import SHIPPED, ModelSettings, load_model
+from irisray.matching.templates import Probe, make_code
+from irisray.matching.threshold import simulate_cohort, threshold
+from irisray.settings import updated
+
+EYE = make_eye(3, 1, 0)
+NIR, VIS = (take_photo(EYE, spectrum, 0).pixels for spectrum in ("nir", "vis"))
+STRANGER = take_photo(make_eye(3, 2, 0), "nir", 0).pixels
+
+
+@pytest.mark.parametrize(("rate", "comparisons"), [(0.01, 1), (0.01, 1000), (0.2, 10**6)])
+def test_the_threshold_of_gumbel_scores_is_scipys_quantile(rate, comparisons):
+    law = stats.gumbel_r(1.3, 0.35)
+    scores = law.ppf((np.arange(5000) + 0.5) / 5000)
+    assert threshold(scores, rate, comparisons) == pytest.approx(law.ppf((1 - rate) ** (1 / comparisons)), rel=0.02)
+
+
+def test_mates_in_the_cohort_leave_the_threshold_alone():
+    scores = stats.gumbel_r(1.3, 0.35).rvs(512, random_state=0)
+    assert threshold(np.r_[scores, [25.0] * 10], 0.01, 1000) == pytest.approx(threshold(scores, 0.01, 1000), rel=0.02)
+
+
+@pytest.mark.parametrize("in_sight", [512, 140])
+def test_strangers_pass_no_more_often_than_promised_however_much_is_hidden(in_sight):
+    model, passed = load_model(), []
+    codes = np.stack([make_code(take_strip(make_eye(4, n, 0), "nir", 0), model.settings) for n in range(200)])
+    for person in range(60):
+        strip = take_strip(make_eye(4, person, 1), "vis", 0)
+        probe = Probe(replace(strip, mask=strip.mask & (np.arange(512) < in_sight)), model)
+        passed.append(probe.scores(codes) > threshold(probe.scores(model.cohort), 0.01, 1))
+    assert 0.001 < np.mean(passed) < 0.01
+
+
+def test_verify_tells_a_mate_from_a_stranger_in_either_order():
+    mate, stranger = irisray.verify(VIS, NIR), irisray.verify(VIS, STRANGER)
+    assert (mate.decision, stranger.decision) == ("match", "no_match")
+    assert irisray.verify(NIR, VIS) == mate
+
+
+def test_a_vis_photo_saved_in_grey_still_matches():
+    assert irisray.verify(cv2.cvtColor(VIS, cv2.COLOR_RGB2GRAY), NIR).decision == "match"
+
+
+def test_wider_turns_and_mirrors_match_only_when_allowed():
+    turn = cv2.getRotationMatrix2D((320, 240), 38, 1)
+    turned, mirrored = cv2.warpAffine(NIR, turn, (640, 480), borderMode=cv2.BORDER_REPLICATE), NIR[:, ::-1]
+    assert [irisray.verify(image, NIR).decision for image in (turned, mirrored)] == ["no_match", "no_match"]
+    assert irisray.verify(turned, NIR, max_rotation=45).decision == "match"
+    assert irisray.verify(mirrored, NIR, mirror=True).decision == "match"
+
+
+def test_score_gives_nan_for_an_unusable_image():
+    scores = irisray.score([VIS, b""], [NIR, STRANGER, b"junk"])
+    assert np.isnan(scores).tolist() == [[False, False, True], [True, True, True]]
+    assert scores[0, 0] > 2 * scores[0, 1]
+
+
+def test_the_shipped_model_is_small_and_its_cohort_is_what_the_code_makes_today():
+    model = load_model()
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 10e6
+    assert np.bitwise_count(simulate_cohort(model.settings) ^ model.cohort).mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("weights.safetensors", lambda content: content[:-1] + b"?", "altered or cut off"),
+        ("model.json", lambda content: content[:50], "damaged"),
+        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 9'), "upgrade irisray"),
+    ],
+)
+def test_a_damaged_model_is_refused(tmp_path, name, change, message):
+    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+    with pytest.raises(ModelError, match=message):
+        load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"texture": {"fien": 1}}, "unknown setting 'fien'"),
+        ({"dead_zone": "a"}, "must be like 0.5"),
+        ({"network": {"stride": 3}}, "stride"),
+    ],
+)
+def test_wrong_settings_are_refused(changes, message):
+    with pytest.raises(SettingsError, match=message):
+        updated(ModelSettings(), changes)
