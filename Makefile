@@ -21,6 +21,7 @@ test: install
 
 test-long: install
 	command -v strace && command -v ip || (apt-get update && apt-get install -y strace iproute2)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[long]'
 	$(BIN)/pytest -m long
 
 lint: install

@@ -1,16 +1,20 @@
 """Identify a visible-light photo of an eye in a gallery of near-infrared enrolments."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from irisray.errors import IrisrayError
 
 if TYPE_CHECKING:
-    from irisray.api import inspect, score, simulate, verify
+    from irisray.api import evaluate, inspect, score, simulate, verify
     from irisray.eye.reader import read_eye
     from irisray.gallery import Gallery
 
-__all__ = ["Gallery", "IrisrayError", "inspect", "read_eye", "score", "simulate", "verify"]
+# torch and FAISS each bring a pool of threads. Left to spin while idle, they take the cores from the next step.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+__all__ = ["Gallery", "IrisrayError", "evaluate", "inspect", "read_eye", "score", "simulate", "verify"]
 _HOMES = {"Gallery": "irisray.gallery", "read_eye": "irisray.eye.reader"}
 
 

@@ -1,7 +1,9 @@
 """The Python calls that need no gallery. They take paths, bytes or arrays."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from irisray.data.simulator.dataset import write_people
 from irisray.data.sources import Source, collect
 from irisray.errors import SourceError
 from irisray.eye.photo import ImageLike
+from irisray.locations import locate
 from irisray.matching.model import ModelLike, load_model
-from irisray.matching.pairs import Scorer, verify_pair
+from irisray.matching.pairs import score_all, verify_pair
+from irisray.matching.samples import Encoder
 from irisray.matching.templates import Freedom
 from irisray.results import Inspection, Verification
 
@@ -38,13 +42,36 @@ def score(
     probes: Source,
     references: Source,
     *,
+    matcher: str = "default",
     model: ModelLike = None,
     max_rotation: float = defaults.ROTATION,
     mirror: bool = False,
 ) -> np.ndarray:
     """A (probes, references) array. Higher is more alike, and NaN means that an image was unusable."""
-    rows = collect(probes)
-    return np.stack(list(Scorer(collect(references), load_model(model), Freedom(max_rotation, mirror)).rows(rows)))
+    encoder = Encoder(load_model(model), (matcher,), Freedom(max_rotation, mirror))
+    return np.stack(list(score_all(collect(probes), collect(references), encoder)[0]))
+
+
+def evaluate(
+    source: Source,
+    out: str | os.PathLike[str],
+    *,
+    protocol: str = "default",
+    folds: Sequence[str] = (),
+    matchers: Sequence[str] = (),
+    models: Sequence[ModelLike] = (),
+    resolutions: Sequence[str] = (),
+    eyes: str | os.PathLike[str] | None = None,
+    export: bool = False,
+    cache: bool = True,
+) -> dict[str, Any]:
+    """Write `metrics.json` and `report.html` into `out`, and return what the first holds."""
+    # Matplotlib is slow to import, and no other call needs it.
+    from irisray.evaluation.plan import plan_evaluation
+    from irisray.evaluation.run import evaluate_here
+
+    plan = plan_evaluation(source, protocol, folds, matchers, models, resolutions, Path(eyes) if eyes else None)
+    return evaluate_here(plan, locate(out), cache, export)
 
 
 def inspect(
@@ -54,6 +81,6 @@ def inspect(
     return list(inspect_each(collect(source, spectrum=spectrum), Path(pictures) if pictures else None))
 
 
-def simulate(out: str | os.PathLike[str], people: int, *, seed: int = 0, shots: int = 2) -> int:
+def simulate(out: str | os.PathLike[str], people: int, *, seed: int = 0, shots: int = 2, layout: str = "plain") -> int:
     """Write simulated photos, their ground truth and manifests. Returns how many photos."""
-    return write_people(Path(out), people, seed, shots)
+    return write_people(Path(out), people, seed, shots, layout)

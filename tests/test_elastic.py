@@ -59,6 +59,11 @@ def test_a_turned_and_warped_copy_stands_far_above_a_stranger():
     assert 6 <= turns[0] <= 9
 
 
+def test_unpacking_undoes_packing():
+    (values,) = random_values(np.random.default_rng(0), 1)
+    assert np.array_equal(elastic.unpack(elastic.pack(values)), values)
+
+
 def test_a_table_of_too_few_shifts_is_refused():
     values = random_values(np.random.default_rng(0), 1)
     with pytest.raises(ValueError, match="can't compare"):

@@ -24,9 +24,9 @@ def test_a_killed_enrolment_keeps_what_it_acknowledged_and_can_be_finished(tmp_p
         assert gallery.info().templates == sum(one.status != "unusable" for one in again)
 
 
-def test_the_wheel_holds_the_model_and_the_demos_page(tmp_path):
+def test_the_wheel_holds_the_model_and_the_pages(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, Path(__file__).parents[1]], check=True
     )
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    assert {"irisray/matching/default_model/weights.safetensors", "irisray/cli/demo.html"} <= names
+    assert {"irisray/matching/default_model/weights.safetensors", "irisray/evaluation/templates/report.html"} <= names

@@ -36,7 +36,7 @@ def test_the_demo_finds_people_through_the_service_and_writes_a_page(tmp_path):
     summary = re.search(r"Found (\d+) of 12 .* 4 of 4 strangers, with 0 wrong", run("demo", "--out", tmp_path).stdout)
     page = (tmp_path / "report.html").read_text()
     assert int(summary[1]) >= 10
-    assert (page.count("data:image/jpeg"), "://" in page) == (64, False)
+    assert (page.count("data:image/jpeg"), "://" in page) == (32, False)
 
 
 def test_serve_app_answers_on_loopback_and_leaves_nothing_after_sigterm(gallery, people, rows):

@@ -17,6 +17,8 @@ def test_a_seed_fixes_every_pixel():
     first, again, other = (take_photo(make_eye(seed, 3, 0), "vis", 1).pixels for seed in (5, 5, 6))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+    strips = [take_strip(make_eye(5, 3, 0), "nir", 1) for _ in range(20)]
+    assert len({strip.pixels.tobytes() for strip in strips}) == 1
 
 
 @pytest.mark.parametrize("spectrum", ["nir", "vis"])

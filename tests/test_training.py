@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import irisray
 from irisray import Gallery
 from irisray.errors import SettingsError, TrainingError
 from irisray.gan.losses import coupling_loss
@@ -75,6 +76,18 @@ def test_a_model_trained_on_photos_names_its_people_and_can_enrol(people, rows, 
     further = train(tmp_path / "further", {"steps": 1, "batch": 2, "learning_rate": 1e-9}, start=tmp_path / "model")
     assert len(further.history) == 2
     assert all(np.allclose(further.arrays[name], array, atol=1e-6) for name, array in model.arrays.items())
+
+
+def test_training_keeps_to_its_protocols_images(tmp_path):
+    irisray.simulate(tmp_path, 2, shots=7, layout="polyu-strips")
+    for image in tmp_path.rglob("*_[567].png"):
+        image.write_bytes(b"")
+    assert {name[-6:] for name in plan_run(tmp_path, TINY, protocol="cross-eyed").refusals} == {"_5.png"}
+
+
+def test_low_resolution_changes_only_its_own_spectrum():
+    sharp, blurred = (plan_run(None, {"resolution": one}).pairs.batch(0, 0, 2) for one in ("hr-hr", "lr-hr"))
+    assert [np.array_equal(sharp[:, side], blurred[:, side]) for side in (0, 1)] == [False, True]
 
 
 def test_runs_that_cant_work_are_refused(people, tmp_path):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from irisray.cli import galleries, images, running
+from irisray.cli import galleries, images, running, scoring
 from irisray.cli.output import complain
 from irisray.errors import IrisrayError
 
@@ -23,13 +23,15 @@ for command in (
     galleries.enroll,
     galleries.identify,
     images.verify,
-    images.score,
+    scoring.score,
+    scoring.evaluate,
     running.serve,
     running.bench,
 ):
     app.command()(command)
 app.add_typer(galleries.upkeep, name="gallery")
 app.add_typer(running.train, name="train")
+app.add_typer(scoring.cache, name="cache")
 
 
 def main(arguments: list[str] | None = None) -> None:

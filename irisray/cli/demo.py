@@ -1,6 +1,5 @@
 """The main job on simulated people, through the service, ending in a page."""
 
-import base64
 import secrets
 import tempfile
 from dataclasses import dataclass
@@ -8,15 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import jinja2
-import numpy as np
 
 from irisray.cli.output import complain, progress, say
 from irisray.data.records import Record
 from irisray.data.simulator import make_eye, take_photo
-from irisray.errors import UnusableImage
+from irisray.evaluation.pages import render_page
 from irisray.eye.photo import Spectrum
-from irisray.eye.pictures import draw_outline, draw_strip, encode
+from irisray.eye.pictures import encode
 from irisray.gallery import Gallery
 from irisray.parallel import in_order
 from irisray.service.server import serving
@@ -65,11 +62,8 @@ def run_demo(out: Path) -> None:
         f"Found {outcomes.count('found')} of {SOUGHT} enrolled people and turned away {outcomes.count('turned away')} "
         f"of {STRANGERS} strangers, with {outcomes.count('wrong person')} wrong matches."
     )
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("irisray.cli", "."), autoescape=True)
     enrolments = {record.subject: record for record in references}
-    page = pages.get_template("demo.html").render(
-        summary=summary, searches=searches, enrolments=enrolments, pictures=_pictures
-    )
+    page = render_page("demo.html", summary=summary, searches=searches, enrolments=enrolments)
     (out / "report.html").write_text(page, "utf-8")
     say(summary)
     say(f"See the pictures in {out / 'report.html'}")
@@ -86,10 +80,3 @@ def _ask(address: str, token: str, probe: Record) -> Any:
     # Without the environment, so that no proxy gets the photo.
     reply = httpx.post(f"{address}/v1/identify", files=files, headers=headers, timeout=120, trust_env=False)
     return (reply if reply.status_code == httpx.codes.UNPROCESSABLE_ENTITY else reply.raise_for_status()).json()
-
-
-def _pictures(record: Record) -> list[str]:
-    """The outline and the strip, as data URLs."""
-    eye = record.read()
-    drawn: list[np.ndarray] = [] if isinstance(eye, UnusableImage) else [draw_outline(eye, 256), draw_strip(eye.strip)]
-    return [f"data:image/jpeg;base64,{base64.b64encode(encode(picture, 'JPEG')).decode()}" for picture in drawn]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from irisray import defaults
 from irisray.cli.options import Json, MaxRotation, Mirror, ModelFolder, Sources, Spectrum
-from irisray.cli.output import complain, emit, finish, progress, say
+from irisray.cli.output import emit, finish, progress, say
 
 
 def simulate(
@@ -16,12 +16,13 @@ def simulate(
     people: Annotated[int, Option(help="Each has two eyes.")] = 20,
     seed: Annotated[int, Option(help="Another seed gives other people.")] = 0,
     shots: Annotated[int, Option(help="Photos of each eye in each spectrum.")] = 2,
+    layout: Annotated[str, Option(help="plain, polyu, or polyu-strips for strips alone.")] = "plain",
 ) -> None:
     """Write simulated eyes in both spectra, with their ground truth and manifests."""
     from irisray.data.simulator.dataset import write_people
 
-    count = write_people(out, people, seed, shots, partial(progress, title="Simulating eyes"))
-    say(f"Wrote {count} photos to {out}, with nir.csv, vis.csv, all.csv and truth.csv.")
+    count = write_people(out, people, seed, shots, layout, partial(progress, title="Simulating eyes"))
+    say(f"Wrote {count} images to {out}.")
 
 
 def inspect(
@@ -39,10 +40,11 @@ def inspect(
         unusable += not result.usable
         if as_json:
             emit(result.to_dict())
-        elif result.pupil and result.iris and result.quality:
-            pupil, iris = ("radius {r:.0f} at ({x:.0f}, {y:.0f})".format(**c) for c in (result.pupil, result.iris))
-            area = result.quality["usable_area"]
-            say(f"{result.path}: {result.spectrum}, pupil {pupil}, iris {iris}, {area:.0%} in sight")
+        elif result.quality:
+            circles = {"pupil": result.pupil, "iris": result.iris}
+            found = ["{} radius {r:.0f} at ({x:.0f}, {y:.0f})".format(name, **c) for name, c in circles.items() if c]
+            area = f"{result.quality['usable_area']:.0%} in sight"
+            say(f"{result.path}: {', '.join([str(result.spectrum), *found, area])}")
         else:
             say(f"{result.path}: unusable: {result.reason}")
     finish(unusable, len(records))
@@ -69,30 +71,3 @@ def verify(
         verdict = result.decision.replace("_", " ")
         say(f"{verdict}: score {result.score:.2f}, threshold {result.threshold:.2f} for an FMR of {fmr:g}")
     finish(result.decision == "unusable", 1)
-
-
-def score(
-    probes: Annotated[str, Argument(help="An image, a folder or a manifest.")],
-    references: Annotated[str, Argument(help="An image, a folder or a manifest.")],
-    out: Annotated[Path, Option(help="A .csv or .parquet file.")],
-    model: ModelFolder = None,
-    max_rotation: MaxRotation = defaults.ROTATION,
-    mirror: Mirror = False,
-) -> None:
-    """Score every probe against every reference. Higher is more alike."""
-    from irisray.data.sources import collect
-    from irisray.matching.model import load_model
-    from irisray.matching.pairs import Scorer
-    from irisray.matching.score_files import check_score_file, write_scores
-    from irisray.matching.templates import Freedom
-
-    check_score_file(out, inputs=(Path(probes), Path(references)))
-    rows, columns = collect(probes), collect(references)
-    scorer = Scorer(columns, load_model(model), Freedom(max_rotation, mirror), partial(progress, title="Reading"))
-    scores = progress(scorer.rows(rows), len(rows), "Scoring")
-    scored = write_scores(out, [row.name for row in rows], [column.name for column in columns], scores)
-    for name, reason in scorer.refusals.items():
-        complain(f"{name}: unusable: {reason}")
-    pairs = len(rows) * len(columns)
-    say(f"Scored {scored} of {pairs} pairs into {out}.")
-    finish(pairs - scored, pairs)

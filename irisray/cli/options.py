@@ -5,10 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Images, folders, or CSV or Parquet manifests.")]
+Sources = Annotated[
+    list[str], Argument(metavar="SOURCE...", help="Images, folders, known sets' roots, or CSV or Parquet manifests.")
+]
 GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelFolder = Annotated[Path | None, Option("--model", help="A model's folder, in place of the default one.")]
 Spectrum = Annotated[str | None, Option(help="nir or vis, for unlabelled images. Otherwise colour is taken for vis.")]
 MaxRotation = Annotated[float, Option(help="Degrees of rotation to allow each way, from 20 to 180.")]
 Mirror = Annotated[bool, Option("--mirror", help="Also try each probe's mirror image.")]
+Protocol = Annotated[
+    str, Option(help="default, cross-set, polyu, cross-eyed, wvu, gabor-casia-v1, gabor-casia-v4 or gabor-jlubr.")
+]
+Eyes = Annotated[Path | None, Option(help="A table of the subjects, and perhaps eyes, to use. Default: all.")]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from irisray.cli.options import GalleryFolder, Json
+from irisray.cli.options import Eyes, GalleryFolder, Json, Protocol
 from irisray.cli.output import bar, complain, emit, finish, progress, say
 from irisray.errors import SettingsError
 
@@ -26,6 +26,8 @@ def cpgan(
     steps: Annotated[int | None, Option(help="In place of the settings' own.")] = None,
     workers: Annotated[int, Option(min=1, max=64, help="Ray Train workers, on this machine.")] = 2,
     start: Annotated[Path | None, Option("--from", help="A model to begin from.")] = None,
+    protocol: Protocol = "default",
+    eyes: Eyes = None,
     without_fold: Annotated[str | None, Option(help="Leave out the people of this fold.")] = None,
     local: Annotated[bool, Option("--local", help="Run the same loop in this process, without Ray.")] = False,
 ) -> None:
@@ -35,7 +37,16 @@ def cpgan(
     from irisray.training.runs import launch_here, train_into
 
     changes = _read_config(config) | ({} if steps is None else {"steps": steps})
-    run = plan_run(sources, changes, start, 1 if local else workers, without_fold, partial(progress, title="Reading"))
+    run = plan_run(
+        sources,
+        changes,
+        start,
+        1 if local else workers,
+        protocol,
+        without_fold,
+        eyes,
+        partial(progress, title="Reading"),
+    )
     for name, reason in run.refusals.items():
         complain(f"{name}: unusable: {reason}")
     with bar(run.settings.steps, "Training") as reach:

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from irisray.errors import ServiceError
+from irisray.files import write_private
 
 # Ray reads these when it is imported.
 STAY_LOCAL = {
@@ -30,36 +31,40 @@ STAY_LOCAL = {
 
 
 @contextmanager
+def private_environment() -> Iterator[dict[str, str]]:
+    """The variables under which a Ray that is started stays on loopback and needs a token."""
+    # Ray's Unix sockets live in this folder, and their paths can't be long.
+    with tempfile.TemporaryDirectory(prefix="irisray-", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        token = Path(folder, "token")
+        write_private(token, secrets.token_hex(32).encode())
+        # Ray asks the clouds' metadata addresses where it is, unless it finds this file in its home folder.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        yield STAY_LOCAL | {"HOME": folder, "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN_PATH": str(token)}
+
+
+@contextmanager
 def local_ray(cpus: int) -> Iterator[Path]:
     """Start Ray, and stop it on leaving or on SIGTERM. Import Ray only inside. Yields a private scratch folder."""
-    # Ray's Unix sockets live in this folder, and their paths can't be long.
-    with tempfile.TemporaryDirectory(prefix="irisray-", dir="/tmp", ignore_cleanup_errors=True) as name:
-        private = Path(name)
-        (private / "token").touch(0o600)
-        (private / "token").write_text(secrets.token_hex(32))
-        # Ray asks the clouds' metadata addresses where it is, unless it finds this file in its home folder.
-        (private / "ray_bootstrap_config.yaml").write_text("{}")
-        with patch.dict(os.environ, STAY_LOCAL, RAY_AUTH_TOKEN_PATH=str(private / "token"), RAY_TMPDIR=name):
-            import ray
-            from ray._private import ray_constants
+    home = str(Path.home())
+    with private_environment() as variables, patch.dict(os.environ, variables):
+        import ray
+        from ray._private import ray_constants
 
-            if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
-                raise ServiceError("this process already uses Ray, so irisray can't keep it on loopback: use a new one")
-            home = str(Path.home())
-            try:
-                os.environ["HOME"] = name
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    include_dashboard=False,
-                    object_store_memory=200 << 20,
-                    runtime_env={"env_vars": {"HOME": home}},
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                )
-                os.environ["HOME"] = home
-                if threading.current_thread() is threading.main_thread():
-                    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own would skip our clean-up.
-                yield private
-            finally:
-                ray.shutdown()
+        if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
+            raise ServiceError("this process already uses Ray, so irisray can't keep it on loopback: use a new one")
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                include_dashboard=False,
+                object_store_memory=200 << 20,
+                runtime_env={"env_vars": {"HOME": home}},
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+            )
+            os.environ["HOME"] = home
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own would skip our clean-up.
+            yield Path(variables["RAY_TMPDIR"])
+        finally:
+            ray.shutdown()

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
-
-import numpy as np
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
-from irisray.eye.pictures import draw_outline, draw_strip, encode
+from irisray.eye.pictures import draw_eye, encode
 from irisray.files import write_private
 from irisray.parallel import in_order
 from irisray.results import Inspection
@@ -25,10 +22,11 @@ def inspect_each(records: list[Record], pictures: Path | None = None) -> Iterato
             return Inspection(record.name, usable=False, reason=str(eye))
         if pictures:
             stem = re.sub(r"[^\w-]+", "_", Path(record.name).stem)[:50]
-            picture = np.vstack([draw_outline(eye), draw_strip(eye.strip)])
-            write_private(pictures / f"{number:04}_{stem}.png", encode(picture))
-        pupil, iris = ({"x": c.x, "y": c.y, "r": c.r} for c in (eye.outline.pupil, eye.outline.iris))
-        quality = asdict(eye.quality)
-        return Inspection(record.name, True, None, eye.strip.spectrum, eye.spectrum_assumed, pupil, iris, quality)
+            write_private(pictures / f"{number:04}_{stem}.png", encode(draw_eye(eye)))
+        circles = {"pupil": eye.outline.pupil, "iris": eye.outline.iris} if eye.outline else {}
+        found = {name: {"x": circle.x, "y": circle.y, "r": circle.r} for name, circle in circles.items()}
+        return Inspection(
+            record.name, True, None, eye.strip.spectrum, eye.spectrum_assumed, quality=eye.quality, **found
+        )
 
     return in_order(inspect, enumerate(records, 1))

@@ -3,9 +3,11 @@
 import unicodedata
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from irisray.errors import SourceError, UnusableImage
 from irisray.eye.photo import ImageLike, Spectrum
-from irisray.eye.reader import Eye, read_eye
+from irisray.eye.reader import Eye, read_eye, read_strip
 
 SPELLINGS = {
     "eye": {"left": "left", "l": "left", "right": "right", "r": "right", "unknown": "unknown"},
@@ -25,19 +27,27 @@ class Record:
     spectrum: Spectrum | None = None
     fold: str | None = None
     capture: str | None = None  # Shared by images that were taken at one instant.
+    unwrapped: bool = False  # The image is a ready-made strip, not a photo.
 
     def read(self) -> Eye | UnusableImage:
         """The eye, or why there is none."""
         try:
-            return read_eye(self.image, self.spectrum)
+            return (read_strip if self.unwrapped else read_eye)(self.image, self.spectrum)
         except UnusableImage as refusal:
             return refusal
+
+    @property
+    def is_file(self) -> bool:
+        return not isinstance(self.image, bytes | np.ndarray)
 
     @property
     def identity(self) -> tuple[str, str]:
         """The subject and the eye. Work that needs them is refused if there is no subject."""
         if self.subject is None:
-            raise SourceError(f"{self.name} has no subject: give --subject, or a manifest with a subject column")
+            raise SourceError(
+                f"{self.name} has no subject: list it in a manifest that has a subject column, "
+                "enrol it with --subject, or move it out of the set's folder"
+            )
         return self.subject, self.eye or "unknown"
 
 

@@ -1,4 +1,4 @@
-"""SOURCE, as every command takes it: images, folders and manifests."""
+"""SOURCE, as every command takes it: images, folders, known sets and manifests."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from irisray.data import manifest
+from irisray.data.layouts import recognise
 from irisray.data.records import Record, clean_label
 from irisray.errors import SourceError
 from irisray.eye.photo import ImageLike
+from irisray.locations import S3Path, locate
 
 Source = ImageLike | Record | Iterable[ImageLike | Record]
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2", ".pgm", ".ppm"}
@@ -23,24 +25,29 @@ def collect(
     """Every image of the source, in order. The labels apply to those that have none of their own."""
     given = {"subject": subject, "eye": eye, "spectrum": spectrum}
     labels: dict[str, Any] = {kind: text for kind, raw in given.items() if (text := clean_label(kind, raw))}
-    items = [source] if isinstance(source, str | os.PathLike | bytes | np.ndarray | Record) else source
-    records = [record for number, item in enumerate(items, 1) for record in _expand(item, number)]
+    items = [source] if isinstance(source, str | os.PathLike | S3Path | bytes | np.ndarray | Record) else source
+    records = [
+        record
+        for number, item in enumerate(items, 1)
+        for record in _expand(item, number, by_layout="subject" not in labels)
+    ]
     if not records:
         raise SourceError("no images were given")
     return [_labelled(record, labels) for record in records] if labels else records
 
 
-def _expand(item: ImageLike | Record, number: int) -> Iterator[Record]:
+def _expand(item: ImageLike | Record, number: int, by_layout: bool) -> Iterator[Record]:
     if isinstance(item, Record):
         yield item
     elif isinstance(item, bytes | np.ndarray):
         yield Record(f"image {number}", item)
-    elif os.path.isdir(item):  # noqa: PTH112 - Path.is_dir raises for an overlong name, which is one bad image.
-        yield from _some(_folder(Path(item)), item)
-    elif Path(item).suffix.lower() in manifest.SUFFIXES:
-        yield from _some(manifest.read_manifest(Path(item)), item)
+    elif os.path.isdir(str(place := locate(item))):  # noqa: PTH112 - Path.is_dir raises for an overlong name.
+        records = _some(_folder(Path(str(place))), item)
+        yield from recognise(records) if by_layout else records
+    elif place.suffix.lower() in manifest.SUFFIXES:
+        yield from _some(manifest.read_manifest(place), item)
     else:
-        yield Record(os.fspath(item), Path(item))
+        yield Record(str(item), place)
 
 
 def _folder(folder: Path) -> list[Record]:

@@ -2,17 +2,17 @@
 
 import io
 import os
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from irisray.errors import UnreadableImage
+from irisray.locations import S3Path, locate
 
 Spectrum = Literal["nir", "vis"]
 SPECTRA: tuple[Spectrum, ...] = ("nir", "vis")
-ImageLike = str | os.PathLike[str] | bytes | np.ndarray
+ImageLike = str | os.PathLike[str] | S3Path | bytes | np.ndarray
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 64_000_000
@@ -26,7 +26,7 @@ def load_photo(image: ImageLike) -> np.ndarray:
     """Pixels as uint8, (height, width) for grey or (height, width, 3) for RGB."""
     if isinstance(image, np.ndarray):
         return _from_array(image)
-    return _from_array(_decode(image if isinstance(image, bytes) else _read(Path(image))))
+    return _from_array(_decode(read_content(image)))
 
 
 def infer_spectrum(photo: np.ndarray) -> Spectrum:
@@ -39,9 +39,12 @@ def infer_spectrum(photo: np.ndarray) -> Spectrum:
     return "vis" if np.std(red - tinted) > 0.04 * red.mean() else "nir"
 
 
-def _read(path: Path) -> bytes:
+def read_content(image: str | os.PathLike[str] | S3Path | bytes) -> bytes:
+    """A file's bytes, stopping just past the limit."""
+    if isinstance(image, bytes):
+        return image
     try:
-        with path.open("rb") as file:
+        with locate(image).open("rb") as file:
             return file.read(MAX_BYTES + 1)
     except FileNotFoundError:
         raise UnreadableImage("the file is missing") from None

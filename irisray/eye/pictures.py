@@ -6,29 +6,35 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from irisray.eye.geometry import shrink, turn
+from irisray.eye.geometry import turn
 from irisray.eye.reader import Eye
+from irisray.eye.segment import Outline
 from irisray.eye.strip import COLUMNS, Strip
 
 CIRCLE_COLOUR, LID_COLOUR, MASK_COLOUR = (60, 230, 90), (255, 200, 40), (40, 70, 160)
 
 
-def draw_outline(eye: Eye, width: int = COLUMNS) -> np.ndarray:
-    """The crop in RGB, with its circles and lids."""
-    scale = width / eye.crop.shape[1]
-    picture = cv2.resize(_rgb(shrink(eye.crop, scale)), (width, round(len(eye.crop) * scale)))
-    outline = eye.crop_outline.moved(scale)
+def draw_eye(eye: Eye) -> np.ndarray:
+    """In RGB: the crop with its circles and lids, above the strip with its mask."""
+    above = [_draw_outline(eye.crop, eye.crop_outline)] if eye.crop_outline else []
+    return np.vstack([*above, _draw_strip(eye.strip)])
+
+
+def _draw_outline(crop: np.ndarray, outline: Outline) -> np.ndarray:
+    scale = COLUMNS / crop.shape[1]
+    picture = cv2.resize(_rgb(crop), (COLUMNS, round(len(crop) * scale)), interpolation=cv2.INTER_CUBIC)
+    outline = outline.moved(scale)
     iris, across = outline.iris, np.linspace(-1, 1, 32)
     curves = [(circle.points(turn(90)), True, CIRCLE_COLOUR) for circle in (outline.pupil, iris)]
     curves += [
         ((iris.x + iris.r * across, iris.y + iris.r * lid.at(across)), False, LID_COLOUR) for lid in outline.lids
     ]
     for points, closed, colour in curves:
-        cv2.polylines(picture, [(np.stack(points, axis=1) * 16).astype(np.int32)], closed, colour, 1, cv2.LINE_AA, 4)
+        cv2.polylines(picture, [(np.stack(points, axis=1) * 16).astype(np.int32)], closed, colour, 2, cv2.LINE_AA, 4)
     return picture
 
 
-def draw_strip(strip: Strip) -> np.ndarray:
+def _draw_strip(strip: Strip) -> np.ndarray:
     """The strip in RGB at full contrast, tinted blue where it is masked."""
     seen = strip.pixels[strip.mask]
     picture = _rgb((128 + 45 * (strip.pixels - seen.mean()) / seen.std()).clip(0, 255).astype(np.uint8))

@@ -1,7 +1,5 @@
 """Measures of a segmented eye, and the limits below which it is no eye or too little of one."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
@@ -20,40 +18,33 @@ LIMITS = (
 )
 
 
-@dataclass(frozen=True)
-class Quality:
-    """Higher is better, except for `dilation`."""
-
-    iris_radius: float  # In the photo's pixels.
-    dilation: float  # The pupil's radius over the iris's.
-    pupil_edge: float  # The share of the circle that an edge backs.
-    limbus_edge: float
-    mean_edge: float
-    usable_area: float  # The share of the strip that isn't masked.
-    detail: float  # Typical contrast along the ring, in log grey levels.
-    structure: float  # How well that detail lines up a few rows further out: 0 for noise.
+def assess(strip: Strip, outline: Outline | None) -> dict[str, float]:
+    """The measures, or `NoEyeFound` naming the one that fails. A ready-made strip has no outline to measure."""
+    measures = (_of_outline(outline) if outline else {}) | _of_strip(strip)
+    for name, least, meaning in LIMITS:
+        if name in measures and measures[name] < least:
+            raise NoEyeFound(f"{meaning} ({name} is {measures[name]:.3g}, and must be at least {least})")
+    return measures
 
 
-def measure(outline: Outline, strip: Strip) -> Quality:
-    """`outline` is in the photo's pixels."""
+def _of_outline(outline: Outline) -> dict[str, float]:
+    return {
+        "iris_radius": outline.iris.r,
+        "dilation": outline.pupil.r / outline.iris.r,
+        "pupil_edge": outline.pupil_edge,
+        "limbus_edge": outline.limbus_edge,
+        "mean_edge": (outline.pupil_edge + outline.limbus_edge) / 2,
+    }
+
+
+def _of_strip(strip: Strip) -> dict[str, float]:
     log = np.log(strip.pixels + 12)
     ripple = (cv2.blur(log, (3, 1)) - cv2.blur(log, (13, 1)))[::3]
     both = strip.mask[::3][1:] & strip.mask[::3][:-1]
     inner, outer = ripple[:-1][both], ripple[1:][both]
-    return Quality(
-        iris_radius=outline.iris.r,
-        dilation=outline.pupil.r / outline.iris.r,
-        pupil_edge=outline.pupil_edge,
-        limbus_edge=outline.limbus_edge,
-        mean_edge=(outline.pupil_edge + outline.limbus_edge) / 2,
-        usable_area=float(strip.mask.mean()),
-        detail=float(np.median(np.abs(inner))) if len(inner) else 0.0,
-        structure=float(np.sign(inner * outer).mean()) if len(inner) else 0.0,
-    )
-
-
-def check(quality: Quality) -> None:
-    """Refuse what fails a limit, naming the measure."""
-    for name, least, meaning in LIMITS:
-        if (value := getattr(quality, name)) < least:
-            raise NoEyeFound(f"{meaning} ({name} is {value:.3g}, and must be at least {least})")
+    return {
+        "usable_area": float(strip.mask.mean()),
+        # Typical contrast along the ring, and how well it lines up three rows further out, which noise doesn't.
+        "detail": float(np.median(np.abs(inner))) if len(inner) else 0.0,
+        "structure": float(np.sign(inner * outer).mean()) if len(inner) else 0.0,
+    }

@@ -1,6 +1,6 @@
 """Daugman's rubber sheet: the iris ring as a rectangle, with a mask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -42,6 +42,14 @@ def unwrap(grey: np.ndarray, pupil: Circle, iris: Circle, lids: tuple[Lid, Lid],
     pixels = sample(grey.astype(np.float32), points)
     framed = (x >= 0) & (y >= 0) & (x <= grey.shape[1] - 1) & (y <= grey.shape[0] - 1)
     return Strip(pixels, without_outliers(pixels, framed & between_lids(points, iris, lids)), spectrum)
+
+
+def at_low_resolution(strip: Strip) -> Strip:
+    """The GAN paper's low resolution, a Gaussian blur and a bicubic reduction to 32x256, enlarged again."""
+    small = cv2.resize(
+        cv2.GaussianBlur(strip.pixels, (0, 0), 1.0), (COLUMNS // 2, ROWS // 2), interpolation=cv2.INTER_CUBIC
+    )
+    return replace(strip, pixels=cv2.resize(small, (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC).clip(0, 255))
 
 
 def without_outliers(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

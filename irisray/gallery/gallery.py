@@ -143,7 +143,7 @@ def _prepare(record: Record, label: Label, model: Model) -> tuple[Enrolment, Ent
     eye = record.read()
     if isinstance(eye, UnusableImage):
         return Enrolment(record.name, *label, "unusable", str(eye)), None
-    spectrum, outline = eye.strip.spectrum, json.dumps(asdict(eye.crop_outline))
+    spectrum, outline = eye.strip.spectrum, json.dumps(eye.crop_outline and asdict(eye.crop_outline))
     entry = Entry(label, spectrum, eye.digest, make_template(eye.strip, model), encode(eye.crop), outline)
     return Enrolment(record.name, *label, "enrolled", None, spectrum, eye.spectrum_assumed), entry
 

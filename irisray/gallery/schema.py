@@ -40,5 +40,5 @@ crops = Table(
     metadata,
     Column("id", ForeignKey("entries.id", ondelete="CASCADE"), primary_key=True),
     Column("png", LargeBinary, nullable=False),
-    Column("outline", Text, nullable=False),  # JSON, in the crop's pixels.
+    Column("outline", Text, nullable=False),  # JSON, in the crop's pixels; null if the crop is a ready-made strip.
 )

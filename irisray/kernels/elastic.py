@@ -29,6 +29,13 @@ def pack(values: np.ndarray) -> np.ndarray:
     return _bytes_of(values).reshape(*values.shape[:-2], 2, -1).view(np.uint64)
 
 
+def unpack(code: np.ndarray) -> np.ndarray:
+    """One code's 32x256 values."""
+    bits = np.unpackbits(code.view(np.uint8).reshape(2, ROWS // 8, 1, COLUMNS), axis=2, bitorder="little")
+    positive, present = bits.reshape(2, ROWS, COLUMNS).view(np.int8)
+    return np.asarray(2 * positive - present)
+
+
 def shift_table(values: np.ndarray, reach: int) -> np.ndarray:
     """A probe's words at every rise within SLACK and every turn within `reach` + SLACK columns: (2, 128, shifts)."""
     padded = np.pad(values, ((SLACK, SLACK), (0, 0)))

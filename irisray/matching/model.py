@@ -88,14 +88,20 @@ class Model:
 
         networks.load_state_dict({key: torch.tensor(array) for key, array in self.part(name).items()})
 
-    def embed(self, textures: np.ndarray, spectrum: Spectrum, reach: int = 0) -> np.ndarray:
-        """Embeddings of a batch of textures, at each turn within `reach` positions: (batch, turns, dimensions)."""
+    def rings(self, textures: np.ndarray, spectrum: Spectrum) -> np.ndarray:
+        """The encoder's output for a batch of textures, from which the embedding at any rotation can be read."""
         import torch
 
         generator: Any = self._generators[spectrum]
         with torch.inference_mode():
-            ring, *_ = generator.encode(torch.from_numpy(textures))
-            return np.asarray(generator.embeddings(ring, reach).numpy())
+            return np.asarray(generator.encode(torch.from_numpy(textures))[0].contiguous().numpy())
+
+    def embeddings(self, rings: np.ndarray, reach: int) -> np.ndarray:
+        """At each turn within `reach` positions: (batch, turns, dimensions)."""
+        import torch
+
+        generator: Any = self._generators["nir"]  # Either would do: this step has no weights.
+        return np.asarray(generator.embeddings(torch.tensor(rings, dtype=torch.float32), reach).numpy())
 
     @cached_property
     def _generators(self) -> "nn.ModuleDict":

@@ -6,8 +6,8 @@ import numpy as np
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
-from irisray.kernels.elastic import CODE_SHAPE
 from irisray.matching.model import Model
+from irisray.matching.samples import Encoder, score_rows
 from irisray.matching.templates import Freedom, Probe, make_code
 from irisray.matching.threshold import BASIS, check_rate, threshold
 from irisray.parallel import in_order
@@ -33,31 +33,14 @@ def verify_pair(first: Record, second: Record, model: Model, fmr: float, freedom
     return Verification("match" if score > limit else "no_match", None, fmr, score, limit, BASIS)
 
 
-class Scorer:
-    """Scores probes against a fixed list of references. An unusable image scores NaN, and is noted in `refusals`."""
-
-    def __init__(
-        self, references: list[Record], model: Model, freedom: Freedom, progress: Progress = unwatched
-    ) -> None:
-        self.refusals: dict[str, str] = {}
-        self._model, self._freedom = model, freedom
-        self._codes = np.zeros((len(references), *CODE_SHAPE), np.uint64)
-        self._unusable = np.zeros(len(references), bool)
-        for index, eye in enumerate(progress(in_order(Record.read, references), len(references))):
-            if isinstance(eye, UnusableImage):
-                self.refusals[references[index].name], self._unusable[index] = str(eye), True
-            else:
-                self._codes[index] = make_code(eye.strip, model.settings)
-
-    def rows(self, probes: list[Record]) -> Iterator[np.ndarray]:
-        """Each probe's scores, in the references' order."""
-        return in_order(self._row, probes)
-
-    def _row(self, probe: Record) -> np.ndarray:
-        eye = probe.read()
-        if isinstance(eye, UnusableImage):
-            self.refusals[probe.name] = str(eye)
-            return np.full(len(self._codes), np.nan, np.float32)
-        scores = Probe(eye.strip, self._model, self._freedom).scores(self._codes)
-        scores[self._unusable] = np.nan
-        return scores
+def score_all(
+    probes: list[Record], references: list[Record], encoder: Encoder, progress: Progress = unwatched
+) -> tuple[Iterator[np.ndarray], dict[str, str]]:
+    """Each probe's scores under the encoder's one matcher, and why each unusable image was."""
+    (name,) = encoder.names
+    keys = [(str(one.image), one.spectrum) if one.is_file else id(one) for one in (*probes, *references)]
+    records = dict(zip(keys, (*probes, *references), strict=True))  # A file on both sides is encoded once.
+    samples = dict(zip(records, progress(in_order(encoder.encode, records.values()), len(records)), strict=True))
+    rows, columns = ([samples[key] for key in side] for side in (keys[: len(probes)], keys[len(probes) :]))
+    refusals = {records[key].name: sample.reason for key, sample in samples.items() if sample.reason}
+    return score_rows(encoder.matcher(name), rows, columns, (name, name)), refusals

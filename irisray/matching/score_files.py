@@ -1,28 +1,28 @@
 """Write all pairs' scores as CSV or Parquet, a probe at a time."""
 
+import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
 from irisray.errors import SettingsError
-from irisray.files import private_file
+from irisray.locations import Location, writing
 
 SCHEMA = pa.schema({"probe": pa.string(), "reference": pa.string(), "score": pa.float32()})
 WRITERS = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def check_score_file(out: Path, inputs: Iterable[Path]) -> None:
-    if any(out.resolve() == source.resolve() for source in inputs):
+def check_score_file(out: Location, inputs: Iterable[Location]) -> None:
+    if any(os.path.realpath(str(out)) == os.path.realpath(str(source)) for source in inputs):
         raise SettingsError(f"--out would overwrite {out}, which is also an input")
     if out.suffix.lower() not in WRITERS:
-        raise SettingsError(f"--out must end in {' or '.join(WRITERS)}, not {out.name!r}")
+        raise SettingsError(f"--out must end in {' or '.join(WRITERS)}, not {out}")
 
 
-def write_scores(out: Path, probes: list[str], references: list[str], rows: Iterable[np.ndarray]) -> int:
+def write_scores(out: Location, probes: list[str], references: list[str], rows: Iterable[np.ndarray]) -> int:
     """NaN is written as an empty score. Returns how many pairs had one."""
     suffix = out.suffix.lower()
 
@@ -32,7 +32,7 @@ def write_scores(out: Path, probes: list[str], references: list[str], rows: Iter
         return f"./{path}" if suffix == ".csv" and path.startswith(FORMULA_STARTS) else path
 
     names, scored = pa.array(map(spelled, references), pa.string()), 0
-    with private_file(out) as partial, WRITERS[suffix](str(partial), SCHEMA) as writer:
+    with writing(out) as partial, WRITERS[suffix](str(partial), SCHEMA) as writer:
         for probe, row in zip(probes, rows, strict=True):
             scores = pa.array(row, from_pandas=True)
             writer.write_table(pa.table([pa.repeat(spelled(probe), len(row)), names, scores], schema=SCHEMA))

@@ -32,6 +32,16 @@ class Freedom:
         """In a code's columns."""
         return math.ceil(self.max_rotation / 360 * elastic.COLUMNS)
 
+    @property
+    def positions(self) -> int:
+        """The same in an embedding's positions."""
+        return self.reach * POSITIONS // elastic.COLUMNS
+
+    def views(self, texture: np.ndarray) -> np.ndarray:
+        """A mirror swaps left and right, which takes each angle to 180 degrees less it."""
+        mirrored = [np.roll(texture[:, ::-1], elastic.COLUMNS // 2 + 1, axis=1)] if self.mirror else []
+        return np.stack([texture, *mirrored])
+
 
 @dataclass(frozen=True)
 class Template:
@@ -41,29 +51,34 @@ class Template:
     embedding: np.ndarray
 
 
-class Probe:
-    """A strip made ready to be compared with many codes."""
+class TurnedCode:
+    """A code's values at every shift, ready to be compared with many codes."""
 
-    def __init__(self, strip: Strip, model: Model, freedom: Freedom = Freedom()) -> None:
-        texture = texture_of(strip, model.settings.texture)
-        # A mirror swaps left and right, which takes each angle to 180 degrees less it.
-        mirrored = np.roll(texture[:, ::-1], elastic.COLUMNS // 2 + 1, axis=1)
-        self._views = np.stack([texture, mirrored] if freedom.mirror else [texture])
-        self._model, self._spectrum, self._reach = model, strip.spectrum, freedom.reach
-        self._tables = [elastic.shift_table(_ternary(view, model.settings), self._reach) for view in self._views]
+    def __init__(self, values: np.ndarray, freedom: Freedom = Freedom()) -> None:
+        self._reach = freedom.reach
+        self._tables = [elastic.shift_table(view, self._reach) for view in freedom.views(values)]
 
     def scores(self, codes: np.ndarray, threads: int = 1) -> np.ndarray:
         """Higher is more alike."""
         return np.max([elastic.compare(table, self._reach, codes, threads)[0] for table in self._tables], axis=0)
 
     def turn_to(self, code: np.ndarray) -> int:
-        """By how many columns the probe must turn to line up with one code."""
+        """By how many columns it must turn to line up with one code."""
         return int(elastic.compare(self._tables[0], self._reach, code[None])[1][0])
 
+
+class Probe(TurnedCode):
+    """A strip made ready for a search: its turned code, and its embeddings when an index asks for them."""
+
+    def __init__(self, strip: Strip, model: Model, freedom: Freedom = Freedom()) -> None:
+        self._texture = texture_of(strip, model.settings.texture)
+        self._model, self._spectrum, self._freedom = model, strip.spectrum, freedom
+        super().__init__(_ternary(self._texture, model.settings), freedom)
+
     def queries(self) -> np.ndarray:
-        """The probe's embedding at each rotation."""
-        embeddings = self._model.embed(self._views, self._spectrum, self._reach * POSITIONS // elastic.COLUMNS)
-        return embeddings.reshape(-1, embeddings.shape[2])
+        """The embedding at each rotation."""
+        rings = self._model.rings(self._freedom.views(self._texture), self._spectrum)
+        return np.concatenate(list(self._model.embeddings(rings, self._freedom.positions)))
 
 
 def make_code(strip: Strip, settings: ModelSettings) -> np.ndarray:
@@ -73,7 +88,7 @@ def make_code(strip: Strip, settings: ModelSettings) -> np.ndarray:
 
 def make_template(strip: Strip, model: Model) -> Template:
     texture = texture_of(strip, model.settings.texture)
-    embedding = model.embed(texture[None], strip.spectrum)[0, 0]
+    embedding = model.embeddings(model.rings(texture[None], strip.spectrum), reach=0)[0, 0]
     return Template(elastic.pack(_ternary(texture, model.settings)), embedding.astype(np.float16))
 
 

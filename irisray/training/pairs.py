@@ -7,9 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
+from irisray.data.protocols import find_resolution
 from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
 from irisray.errors import TrainingError
-from irisray.eye.strip import Strip
+from irisray.eye.strip import Strip, at_low_resolution
 from irisray.eye.texture import TextureSettings, texture_of
 from irisray.matching.model import Model
 from irisray.matching.templates import Probe, make_code
@@ -21,28 +22,38 @@ class Pairs(Protocol):
 
 
 @dataclass(frozen=True)
+class Textures:
+    """Makes the networks' inputs, at one of the resolution settings."""
+
+    settings: TextureSettings
+    resolution: str
+
+    def of(self, strip: Strip) -> np.ndarray:
+        low = find_resolution(self.resolution)[strip.spectrum == "nir"]
+        return texture_of(at_low_resolution(strip) if low else strip, self.settings)
+
+
+@dataclass(frozen=True)
 class SimulatedPairs:
     """An endless supply of new people, none of whom `irisray simulate` can produce."""
 
-    texture: TextureSettings
+    textures: Textures
 
     def batch(self, seed: int, number: int, size: int) -> np.ndarray:
         eyes = (make_eye(RESERVED_SEED + 1 + seed, number * size + index, index % 2) for index in range(size))
-        return np.array([[texture_of(take_strip(eye, s, 0), self.texture) for s in ("vis", "nir")] for eye in eyes])
+        return np.array([[self.textures.of(take_strip(eye, s, 0)) for s in ("vis", "nir")] for eye in eyes])
 
 
 class PhotoPairs:
     """Eyes that were photographed in both spectra, held in memory at 16 KB an image."""
 
-    def __init__(
-        self, strips: Iterable[tuple[tuple[str, str], Strip]], aligner: Model, settings: TextureSettings
-    ) -> None:
+    def __init__(self, strips: Iterable[tuple[tuple[str, str], Strip]], aligner: Model, maker: Textures) -> None:
         """`strips` come with their subject and eye. Each is turned to line up with its eye's first."""
         firsts: dict[tuple[str, str], np.ndarray] = {}
         textures: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(lambda: {"vis": [], "nir": []})
         for label, strip in strips:
             first = firsts.setdefault(label, make_code(strip, aligner.settings))
-            texture = np.roll(texture_of(strip, settings), Probe(strip, aligner).turn_to(first), axis=1)
+            texture = np.roll(maker.of(strip), Probe(strip, aligner).turn_to(first), axis=1)
             textures[label][strip.spectrum].append(texture.astype(np.float16))
         paired = {label: both for label, both in textures.items() if all(both.values())}
         if len(paired) < 2:

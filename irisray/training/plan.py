@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
+from irisray.data.protocols import check_folds, find_protocol, split
 from irisray.data.records import Record
 from irisray.data.sources import Source, collect
 from irisray.errors import SettingsError, UnusableImage
@@ -13,7 +15,7 @@ from irisray.parallel import in_order
 from irisray.results import Progress, unwatched
 from irisray.settings import updated
 from irisray.training.cpgan import Run
-from irisray.training.pairs import PhotoPairs, SimulatedPairs
+from irisray.training.pairs import PhotoPairs, SimulatedPairs, Textures
 from irisray.training.settings import TrainingSettings
 
 
@@ -22,7 +24,9 @@ def plan_run(
     changes: Mapping[str, Any],
     start: ModelLike = None,
     workers: int = 1,
+    protocol: str = "default",
     without_fold: str | None = None,
+    eyes: Path | None = None,
     progress: Progress = unwatched,
 ) -> Run:
     """With no source, the run trains on the simulator. With no `start`, it begins from random weights."""
@@ -30,12 +34,15 @@ def plan_run(
     settings = updated(TrainingSettings(model=first.settings if first else ModelSettings()), changes)
     if first and settings.model.network != first.settings.network:
         raise SettingsError("a run that starts from a model must keep its network's sizes")
+    textures = Textures(settings.model.texture, settings.resolution)
     if source is None:
-        if without_fold is not None:
-            raise SettingsError("the simulator has no folds: give a manifest, or leave out --without-fold")
-        return Run(settings, SimulatedPairs(settings.model.texture), first, workers, {"source": "simulator"})
+        if (protocol, without_fold, eyes) != ("default", None, None):
+            raise SettingsError("the simulator has no protocols, folds or lists of eyes: give a SOURCE")
+        return Run(settings, SimulatedPairs(textures), first, workers, {"source": "simulator"})
 
-    records = _without(collect(source), without_fold)
+    records = split(collect(source), find_protocol(protocol), eyes).training
+    check_folds(records, [] if without_fold is None else [without_fold])
+    records = [record for record in records if record.fold != without_fold]
     labels = [record.identity for record in records]
     refusals: dict[str, str] = {}
     digest = hashlib.sha256()
@@ -50,16 +57,6 @@ def plan_run(
                 digest.update(repr((label, eye.digest, eye.strip.spectrum)).encode())
                 yield label, eye.strip
 
-    pairs = PhotoPairs(strips(), load_model(first), settings.model.texture)
-    data = {"source": "photos", "subjects": pairs.subjects, "sha256": digest.hexdigest()}
+    pairs = PhotoPairs(strips(), load_model(first), textures)
+    data = {"source": "photos", "protocol": protocol, "subjects": pairs.subjects, "sha256": digest.hexdigest()}
     return Run(settings, pairs, first, workers, data, refusals)
-
-
-def _without(records: list[Record], fold: str | None) -> list[Record]:
-    """A person with any image in the fold is left out whole."""
-    if fold is None:
-        return records
-    left_out = {record.subject for record in records if record.fold == fold}
-    if not left_out:
-        raise SettingsError(f"no image is in fold {fold!r}: check the manifest's fold column")
-    return [record for record in records if record.subject not in left_out]

@@ -55,7 +55,7 @@ def light_scene(
     colours = (VIS if visible else NIR) | {"skin": skin}
     tissue = {name: np.asarray(colour, np.float32)[:channels, None, None] for name, colour in colours.items()}
     canvas = strokes.Canvas(points, detail)
-    radius = cv2.magnitude(x, y)
+    radius = np.sqrt(x * x + y * y)  # cv2.magnitude rounds by the array's address, which would break the seeds.
     depth, place = _on_iris(pose, points, rng)
     upper, lower = pose.lids
     below_upper = y - upper.at(x)

@@ -1,0 +1,65 @@
+"""Scoring and evaluation as Ray jobs. Submitted again, a job skips what it has finished."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from irisray.cluster.local import local_ray
+from irisray.data.records import Record
+from irisray.errors import SettingsError
+from irisray.evaluation.plan import Plan
+from irisray.evaluation.run import conclude
+from irisray.locations import Location
+from irisray.matching.samples import Encoder
+from irisray.parallel import cores
+
+
+def score_job(probes: list[Record], references: list[Record], encoder: Encoder, out: Location) -> None:
+    """Write every pair to Parquet parts in `out`."""
+    with _on_ray(out) as out:
+        from irisray.cluster.batch import Batch
+
+        rows, columns = ([(_anywhere(record), encoder) for record in side] for side in (probes, references))
+        batch = Batch(out, rows, None if rows == columns else columns)
+        batch.claim(("score", encoder.freedom))
+        batch.score(out, (encoder.names[0], encoder.names[0]))
+        batch.clean()
+
+
+def evaluate_job(plan: Plan, out: Location, export: bool) -> dict[str, Any]:
+    """Write each matcher's Parquet parts under `out`/pairs, and then the metrics and the report."""
+    with _on_ray(out) as out:
+        from irisray.cluster.batch import Batch
+
+        trial = plan.trial
+        items = [(_anywhere(record), plan.encoder_of(record)) for record in trial.images]
+        batch = Batch(out, items[: len(trial.probes)], items[len(trial.probes) :] or None)
+        batch.claim(("evaluate", plan.systems))
+        for system in plan.systems:
+            batch.score(out / "pairs" / system.name, system.features)
+        results = conclude(plan, batch.samples(), lambda system: batch.rows(out / "pairs" / system.name), out, export)
+        batch.clean()
+        return results
+
+
+@contextmanager
+def _on_ray(out: Location) -> Iterator[Location]:
+    """Join the cluster that runs this job, or else start a private Ray. Yields `out` as every worker can find it."""
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
+        with local_ray(cores()):
+            yield out.absolute() if isinstance(out, Path) else out
+        return
+    if isinstance(out, Path) and not out.is_absolute():
+        raise SettingsError("a job's own folder is deleted when it ends: give --out as an absolute path or s3://")
+    import ray
+
+    ray.init(address=os.environ["RAY_ADDRESS"])
+    yield out
+
+
+def _anywhere(record: Record) -> Record:
+    """Workers have another current folder."""
+    return replace(record, image=record.image.absolute()) if isinstance(record.image, Path) else record

@@ -1,0 +1,1 @@
+"""Scoring a protocol, and reporting its error rates."""

@@ -1,0 +1,65 @@
+"""Encoded images, kept by content and model in a private folder, so that each is encoded once."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+
+import irisray
+from irisray.data.records import Record
+from irisray.errors import UnusableImage
+from irisray.eye.photo import read_content
+from irisray.files import write_private
+from irisray.matching.samples import Encoder, Sample
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irisray" / "samples"
+
+
+def cache_size() -> tuple[int, int]:
+    """Images and bytes."""
+    sizes = [file.stat().st_size for file in cache_folder().glob("*/*.safetensors")]
+    return len(sizes), sum(sizes)
+
+
+def clear_cache() -> None:
+    if cache_folder().exists():
+        shutil.rmtree(cache_folder())
+
+
+def encode_cached(encoder: Encoder, record: Record) -> Sample:
+    """Arrays, and files that can't be read, are not kept."""
+    if isinstance(record.image, np.ndarray):
+        return encoder.encode(record)
+    try:
+        content = read_content(record.image)
+    except UnusableImage as refusal:
+        return Sample(reason=str(refusal))
+    how = repr((code_version(), encoder.model.fingerprint, encoder.freedom, record.spectrum, record.unwrapped))
+    key = hashlib.sha256(how.encode() + content).hexdigest()
+    file = cache_folder() / key[:2] / f"{key}.safetensors"
+    try:
+        kept = Sample.from_bytes(file.read_bytes())
+    except (FileNotFoundError, SafetensorError):
+        kept = Sample()
+    if kept.reason or not (lacking := tuple(name for name in encoder.names if name not in kept.features)):
+        return kept
+    sample = replace(encoder, names=lacking).encode(replace(record, image=content))
+    sample = replace(sample, features=kept.features | sample.features)
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(file, sample.to_bytes())
+    return sample
+
+
+@cache
+def code_version() -> str:
+    """Changes with any code that a sample depends on, so that a stale one is never used."""
+    package = Path(irisray.__file__).parent
+    files = sorted(file for part in ("eye", "gan", "kernels", "matching") for file in (package / part).glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -1,0 +1,106 @@
+"""Files on this machine or at `s3://` addresses, behind the few calls that irisray makes on them."""
+
+import os
+import posixpath
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from irisray.errors import SourceError
+from irisray.files import private_file
+
+SCHEME = "s3://"
+
+
+@dataclass(frozen=True)
+class S3Path:
+    """Stands in for a `Path`. Credentials, region and endpoint come from the usual AWS variables."""
+
+    key: str  # With its bucket.
+
+    def __str__(self) -> str:
+        return SCHEME + self.key
+
+    def __truediv__(self, name: str) -> "S3Path":
+        return S3Path(posixpath.normpath(posixpath.join(self.key, name)))
+
+    @property
+    def parent(self) -> "S3Path":
+        return S3Path(posixpath.dirname(self.key))
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.key)[1]
+
+    def open(self, mode: str) -> IO[bytes]:
+        try:
+            file: IO[bytes] = (_s3().open_input_file if mode == "rb" else _s3().open_output_stream)(self.key)
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            # Not the image's fault, so it must stop the work rather than be recorded as an unusable image.
+            raise SourceError(f"{self} can't be reached: {error}") from None
+        return file
+
+    def read_bytes(self) -> bytes:
+        with self.open("rb") as file:
+            return file.read()
+
+
+Location = Path | S3Path
+
+
+def locate(place: str | os.PathLike[str] | S3Path, within: Location | None = None) -> Location:
+    """A path or an address. A relative one is taken from `within`."""
+    if isinstance(place, S3Path):
+        return place
+    if (text := os.fspath(place)).startswith(SCHEME):
+        return S3Path(text.removeprefix(SCHEME).rstrip("/"))
+    return Path(text) if within is None else within / text
+
+
+def names_in(folder: Location) -> set[str]:
+    """Empty if there is no such folder."""
+    if isinstance(folder, Path):
+        return {path.name for path in folder.iterdir()} if folder.exists() else set()
+    from pyarrow.fs import FileSelector
+
+    return {info.base_name for info in _s3().get_file_info(FileSelector(folder.key, allow_not_found=True))}
+
+
+def remove(file: Location) -> None:
+    if isinstance(file, Path):
+        file.unlink()
+    else:
+        _s3().delete_file(file.key)
+
+
+@contextmanager
+def writing(target: Location) -> Iterator[Path]:
+    """A private local file to write, which becomes `target`, whole, only if the writing ends well."""
+    if isinstance(target, Path):
+        with private_file(target) as partial:
+            yield partial
+    else:
+        with tempfile.NamedTemporaryFile() as local:
+            yield Path(local.name)
+            with target.open("wb") as remote:
+                shutil.copyfileobj(local, remote)
+
+
+def write(target: Location, content: bytes) -> None:
+    with writing(target) as partial:
+        partial.write_bytes(content)
+
+
+@cache
+def _s3() -> Any:
+    from pyarrow.fs import S3FileSystem
+
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    return S3FileSystem(endpoint_override=os.environ.get("AWS_ENDPOINT_URL"), region=region)
