@@ -46,6 +46,12 @@ def test_circles_follow_the_photos_size(spectrum, scale):
     assert miss(resized.iris, plain.iris, plain.iris.r) < 0.02
 
 
+@pytest.mark.parametrize("person", [32, 63, 86, 117, 250])
+def test_a_light_eyes_ring_of_pigment_is_not_taken_for_its_limbus(person):
+    photo = take_photo(make_eye(0, person, 0), "vis", 0)
+    assert read_eye(photo.pixels).outline.iris.r == pytest.approx(photo.iris.r, rel=0.04)
+
+
 def eyeless():
     rng = np.random.default_rng(0)
     target = cv2.circle(

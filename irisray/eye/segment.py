@@ -18,6 +18,8 @@ PROPOSALS = 4
 LIMBUS_GAMMA = 4
 OPEN_LIDS = (Lid(-1.5, 0.0, 0.0), Lid(1.5, 0.0, 0.0))
 SIDES = np.linspace(0, 0.4, 4) * [[1], [-1]] + [[0], [np.pi]]  # Angles that lids seldom hide.
+# A ring of pigment can't pass for the limbus in red, but the limbus and the lids are clearer in blue.
+RED, BLUE = 0, 2
 LOG = np.log(np.arange(256, dtype=np.float32) + 12)
 
 
@@ -45,13 +47,13 @@ class Outline:
 def find_outline(photo: np.ndarray) -> Outline:
     """Propose circles on a thumbnail, keep the best-supported pair, and fit it on a closer view."""
     scale = float(np.sqrt(SEARCH_PIXELS / (photo.shape[0] * photo.shape[1])))
-    views = _views(shrink(photo, scale), glint=5)
+    views = _views(shrink(photo, scale), glint=5, limbus_channel=RED)
     rough = _best([_settle(views, *pair, reach=0.3) for pair in hough.propose(*views, PROPOSALS)], views[1])
     rough = rough.moved(1 / scale)
 
     scale = FIT_RADIUS / rough.iris.r
     window, left, top = cut_around(photo, rough.iris, 1.4)
-    views = _views(shrink(window, scale), glint=11)
+    views = _views(shrink(window, scale), glint=11, limbus_channel=BLUE)
     rough = rough.moved(scale, left, top)
     close = _settle(views, rough.pupil, rough.iris, reach=0.15)
     pupil = polish(views[0], close.pupil, PUPIL)
@@ -71,14 +73,13 @@ def cut_around(photo: np.ndarray, iris: Circle, radii: float) -> tuple[np.ndarra
     return photo[top : int(iris.y + radii * iris.r) + 1, left : int(iris.x + radii * iris.r) + 1], left, top
 
 
-def _views(photo: np.ndarray, glint: int) -> tuple[np.ndarray, np.ndarray]:
+def _views(photo: np.ndarray, glint: int, limbus_channel: int) -> tuple[np.ndarray, np.ndarray]:
     """Two log images: one for the pupil, without highlights under `glint` pixels, and one for the limbus."""
     matte = cv2.LUT(cv2.morphologyEx(photo, cv2.MORPH_OPEN, np.ones((glint, glint), np.uint8)), LOG)
     if photo.ndim == 2:
         return matte, cv2.LUT(photo, LOG)
-    # Melanin makes a dark iris redder than its pupil. The sclera is white, so any iris is far darker in some channel.
-    red, _, blue = cv2.split(photo)
-    return 1.4 * matte[..., 0] - 0.6 * matte[..., 2], 0.5 * cv2.LUT(np.minimum(red, blue), LOG)
+    # Melanin makes a dark iris redder than its pupil.
+    return 1.4 * matte[..., RED] - 0.6 * matte[..., BLUE], 0.5 * cv2.LUT(photo[..., limbus_channel], LOG)
 
 
 def _settle(views: tuple[np.ndarray, np.ndarray], pupil: Circle, iris: Circle, reach: float) -> Outline:
