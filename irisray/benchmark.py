@@ -3,13 +3,12 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from irisray.data.simulator import make_eye, take_photo, take_strip
-from irisray.eye.pictures import encode
-from irisray.eye.reader import read_eye
+from irisray.data.simulator import make_eye, take_strip
 from irisray.eye.strip import Strip
 from irisray.gallery.index import faiss_module
 from irisray.gallery.search import Searcher, SearchSettings
@@ -34,24 +33,19 @@ class Timing(Result):
 
     case: str
     ms: float
-    peer: str | None = None
-    peer_ms: float | None = None
-    ratio: float | None = None
-    target: float | None = None
-    threads: int = 1
-    size: int | None = None
-    gallery: str | None = None
-    note: str | None = None
+    peer: str
+    peer_ms: float
+    ratio: float
+    target: float
+    threads: int
+    size: int
+    gallery: str
+    note: str
 
     def describe(self) -> str:
-        size = f" of {self.size:,} {self.gallery}" if self.size else ""
-        peer = (
-            f"; {self.peer}: {self.peer_ms:.1f} ms; ratio {self.ratio:.2f} (target {self.target:g})"
-            if self.peer
-            else ""
-        )
-        return f"{self.case}{size}, {self.threads} threads: {self.ms:.1f} ms{peer}" + (
-            f". {self.note}" if self.note else ""
+        ours = f"{self.case} of {self.size:,} {self.gallery}, {self.threads} threads: {self.ms:.1f} ms"
+        return (
+            f"{ours}. {self.peer}: {self.peer_ms:.1f} ms. Ratio {self.ratio:.2f}, target {self.target:g}. {self.note}."
         )
 
 
@@ -59,12 +53,6 @@ def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]
     """A search is timed from the probe's strip to its candidates and threshold; a peer's, from ready queries."""
     faiss, model = faiss_module(), load_model()
     faiss.omp_set_num_threads(cores())
-    eyes = [make_eye(SEED, person, 0) for person in range(PROBES)]
-    photos = [encode(take_photo(eye, "nir", 0).pixels) for eye in eyes]
-    yield Timing(
-        "640x480 NIR PNG to template", _median_ms(lambda one: make_template(read_eye(one).strip, model), photos)
-    )
-
     searcher, binary = Searcher(model), faiss.IndexBinaryFlat(PEER_BITS)
     flat = faiss.IndexFlatIP(model.settings.network.dimensions)
     flat.codes.resize(size * flat.code_size)  # Reserves the room: growing by doubling would need twice the memory.
@@ -74,7 +62,7 @@ def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]
         binary.add(_peer_bits(chunk.codes))
         flat.add(chunk.embeddings.astype(np.float32))
 
-    strips = [take_strip(eye, "vis", 0) for eye in eyes]
+    strips = [take_strip(make_eye(SEED, person, 0), "vis", 0) for person in range(PROBES)]
     settings = SearchSettings()
 
     def search(strip: Strip) -> str:
@@ -93,7 +81,7 @@ def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]
         ("FAISS IndexFlatIP, the same embeddings and rotations", flat, queries, 20),
     )
     for name, index, inputs, target in peers:
-        theirs = _median_ms(lambda query, index=index: index.search(query, settings.top), inputs)  # type: ignore[misc]
+        theirs = _median_ms(partial(index.search, k=settings.top), inputs)
         yield Timing("default search", ours, name, theirs, theirs / ours, target, cores(), size, GALLERY, note)
 
 

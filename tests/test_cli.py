@@ -77,6 +77,7 @@ def test_nothing_usable_exits_with_two(cli, mixed, enrolled, tmp_path):
         ("enroll new gone.csv", "gone.csv is missing"),
         ("enroll good.png mixed.csv", "can't create a gallery"),
         ("enroll new good.png --subject a --eye third", "eye must be left or right"),
+        ("enroll new good.png --subject Zo\udceb", "not UTF-8"),
         ("verify good.png good.png --model nowhere", "is not a model"),
         ("score mixed.csv good.png --out mixed.csv", "would overwrite"),
         ("score good.png good.png --out scores.xls", "must end in .csv or .parquet"),
@@ -121,7 +122,7 @@ def test_names_stay_text_in_terminals_and_spreadsheets(cli, mixed, monkeypatch):
 
 
 def test_bench_measures_both_peers_on_a_labelled_gallery(cli):
-    searches = [row for row in cli("bench", "--size", 6000, "--json").objects if row["peer"]]
+    searches = cli("bench", "--size", 6000, "--json").objects
     assert [row["peer"].split()[1].strip(",") for row in searches] == ["IndexBinaryFlat", "IndexFlatIP"]
     for row in searches:
         assert (row["size"], row["ratio"], "recombined" in row["gallery"]) == (6000, row["peer_ms"] / row["ms"], True)

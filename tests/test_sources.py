@@ -59,6 +59,7 @@ def test_parquet_manifests_and_probes_with_only_a_path(tmp_path):
         ("path,subject\n,1\n", "row 2: it has no path"),
         ("path,subject\na.png,Doe, Jo\n", "row 2: it has more cells"),
         ('path,subject\na.png,"Doe\nb.png,Roe\n', "row 2: a quote is left open"),
+        ('path,note\na.png,"5 inch\nb.png,fine', "row 2: a quote is left open"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
     ],
 )

@@ -51,5 +51,7 @@ def finish(unusable: int, total: int) -> None:
 
 
 def _printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    """Names come from users' files. They must not steer the terminal, or fail where it lacks their letters."""
+    plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return plain.encode(encoding, "backslashreplace").decode(encoding)

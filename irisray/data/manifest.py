@@ -78,7 +78,7 @@ def _names(header: list[str]) -> list[str]:
 
 def _text_rows(content: bytes, key: str) -> Rows:
     """Numbered rows from the header on. The header also tells the separator."""
-    text = content.decode("utf-8-sig")
+    text = content.decode("utf-8-sig") + "\n"  # So that a quote left open always ends in a line break.
 
     def split(separator: str) -> Rows:
         return enumerate(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True), 1)

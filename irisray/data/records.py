@@ -55,6 +55,8 @@ def clean_label(kind: str, text: str | None) -> str | None:
     """A label in its one spelling, or None if it is blank."""
     if text is None or not (text := text.strip()):
         return None
+    if any(unicodedata.category(letter) == "Cs" for letter in text):
+        raise SourceError(f"{kind} {text!a} is not UTF-8 text")
     if kind not in SPELLINGS:
         return unicodedata.normalize("NFC", text)  # An accent has two encodings, and they are one name.
     if text.lower() not in SPELLINGS[kind]:

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError
 
-import irisray
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.photo import read_content
@@ -60,6 +59,6 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
 @cache
 def code_version() -> str:
     """Changes with any code that a sample depends on, so that a stale one is never used."""
-    package = Path(irisray.__file__).parent
+    package = Path(__file__).parents[1]
     files = sorted(file for part in ("eye", "gan", "kernels", "matching") for file in (package / part).glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

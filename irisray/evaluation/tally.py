@@ -13,30 +13,25 @@ FPIRS = (0.1, 0.01, 0.001)
 RANKS = (1, 5, 10)
 HISTOGRAM_BINS = 120
 Measures = dict[str, float | None]
+Blocks = Iterator[tuple[Pairs, np.ndarray]]
 
 
 class Tally:
     """Reads the (probes, references) scores twice, a block at a time. NaN is a failure, and never a match."""
 
     def __init__(self, trial: Trial, scores: np.ndarray) -> None:
-        self._trial, self._scores = trial, scores
         probes = len(trial.probes)
         self._best_mate, self.best_other = np.full((2, probes), np.nan, np.float32)  # NaN where there is none.
         self.nearest_other = np.zeros(probes, int)  # The reference that gave `best_other`.
         self._rank = np.full(probes, np.inf)
         self._moments = np.zeros((2, probes, 3))
-        self._first_pass()
-        self._second_pass()
+        self._first_pass(trial, _blocks(trial, scores))
+        self._second_pass(_blocks(trial, scores))
 
-    def _blocks(self) -> Iterator[tuple[Pairs, np.ndarray]]:
-        for pairs in self._trial.blocks():
-            scores = np.asarray(self._scores[pairs.rows])
-            yield pairs, np.where(np.isnan(scores), -np.inf, scores)
-
-    def _first_pass(self) -> None:
-        eye_starts = np.flatnonzero(np.diff(self._trial.eye[self._trial.references], prepend=-1))
+    def _first_pass(self, trial: Trial, blocks: Blocks) -> None:
+        eye_starts = np.flatnonzero(np.diff(trial.eye[trial.references], prepend=-1))
         genuine, extremes = [], []
-        for pairs, scores in self._blocks():
+        for pairs, scores in blocks:
             rows, columns = np.nonzero(pairs.counted & pairs.mated)
             genuine.append((rows + pairs.rows.start, columns, scores[rows, columns]))
             if len(finite := scores[pairs.counted & np.isfinite(scores)]):
@@ -53,13 +48,13 @@ class Tally:
         )
         self.histogram_edges = np.histogram_bin_edges(np.array(extremes, float), HISTOGRAM_BINS)
 
-    def _second_pass(self) -> None:
+    def _second_pass(self, blocks: Blocks) -> None:
         thresholds = metrics.thresholds_for(self.genuine_scores)
         self._genuine_bins = metrics.bin_of(self.genuine_scores, thresholds)
         self._impostor_counts = np.zeros((len(self._rank), len(thresholds) + 1), np.float32)
         self.impostor_pairs = np.zeros(len(self._rank), int)
         self.histograms = np.zeros((2, HISTOGRAM_BINS), int)  # Genuine, then impostor.
-        for pairs, scores in self._blocks():
+        for pairs, scores in blocks:
             impostors = pairs.counted & ~pairs.mated
             self.impostor_pairs[pairs.rows] = impostors.sum(axis=1)
             for row, (line, wanted) in enumerate(zip(scores, impostors, strict=True), pairs.rows.start):
@@ -97,3 +92,9 @@ class Tally:
             measures[f"gar_at_fmr_{fmr:f}".rstrip("0")] = None if fnmr is None else 1 - fnmr
         measures |= {f"rank_{rank}": self.cmc(weights, rank) for rank in RANKS}
         return measures | {f"fnir_at_fpir_{fpir}": searches.fnmr_at(fpir) for fpir in FPIRS}
+
+
+def _blocks(trial: Trial, scores: np.ndarray) -> Blocks:
+    for pairs in trial.blocks():
+        block = np.asarray(scores[pairs.rows])
+        yield pairs, np.where(np.isnan(block), -np.inf, block)

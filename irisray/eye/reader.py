@@ -31,7 +31,7 @@ class Eye:
     @property
     def digest(self) -> str:
         """Names the picture by its pixels, whatever lossless format it came in."""
-        return hashlib.sha256(self.photo).hexdigest()
+        return hashlib.sha256(self.photo.data).hexdigest()
 
 
 def read_eye(image: ImageLike, spectrum: Spectrum | None = None) -> Eye:

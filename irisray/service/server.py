@@ -1,5 +1,6 @@
 """Run the API on Ray Serve, on loopback."""
 
+import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ def serving(gallery: Path, token: str, port: int) -> Iterator[str]:
     with local_ray(cpus=2):
         from ray import serve
 
+        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
         quiet = {"enable_access_log": False, "log_level": "WARNING"}
         try:
             serve.start(http_options={"host": HOST, "port": port}, logging_config=quiet)
