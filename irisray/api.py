@@ -12,7 +12,7 @@ from irisray.data.inspection import inspect_each
 from irisray.data.records import Record
 from irisray.data.simulator.dataset import write_people
 from irisray.data.sources import Source, collect
-from irisray.errors import SourceError
+from irisray.errors import SettingsError, SourceError
 from irisray.eye.photo import ImageLike
 from irisray.locations import locate
 from irisray.matching.model import ModelLike, load_model
@@ -70,6 +70,8 @@ def evaluate(
     from irisray.evaluation.plan import plan_evaluation
     from irisray.evaluation.run import evaluate_here
 
+    if any(isinstance(several, str) for several in (folds, matchers, models, resolutions)):
+        raise SettingsError("folds, matchers, models and resolutions are lists, even of one")
     plan = plan_evaluation(source, protocol, folds, matchers, models, resolutions, Path(eyes) if eyes else None)
     return evaluate_here(plan, locate(out), cache, export)
 

@@ -16,7 +16,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_example("python.md")
     lines = capsys.readouterr().out.splitlines()
-    assert lines[:3] == ["match sim1-00000", "match", "(12, 12)"]
+    assert lines[:3] == ["match sim1-00001", "match", "(12, 12)"]
     run_example("training.md")
     assert (tmp_path / "model/model.json").exists()
 

@@ -112,6 +112,14 @@ def test_the_cache_goes_by_content_and_model_and_can_be_cleared(cli, people, tmp
     assert (cli("cache", "clear").status, cache_folder().exists()) == (0, False)
 
 
+def test_with_no_usable_probe_there_is_no_figure(people, tmp_path):
+    records = [
+        replace(one, image=tmp_path / one.name) if one.spectrum == "vis" else one for one in collect(people / "all.csv")
+    ]
+    with pytest.raises(SourceError, match="no probe is usable"):
+        irisray.evaluate(records, tmp_path)
+
+
 def test_spectra_are_inferred_where_the_manifest_has_none(people, tmp_path):
     results = irisray.evaluate([replace(one, spectrum=None) for one in collect(people / "all.csv")], tmp_path)
     assert (results["compared"], results["genuine_pairs"]) == ("VIS against NIR", 16)
@@ -123,9 +131,10 @@ def test_spectra_are_inferred_where_the_manifest_has_none(people, tmp_path):
         ("nir.csv", {}, "0 genuine and 120 impostor"),
         ("all.csv", {"matchers": ["best"]}, "unknown matcher 'best'"),
         ("all.csv", {"protocol": "mine"}, "unknown protocol"),
-        ("all.csv", {"resolutions": ["low"]}, "unknown resolution"),
+        ("all.csv", {"resolutions": ["all", "low"]}, "unknown resolution"),
         ("all.csv", {"folds": ["9"]}, "no image is in fold '9'"),
-        ("all.csv", {"models": [None, None]}, "one model for each fold"),
+        ("all.csv", {"models": [None, None], "folds": [0, "0"]}, "one model for each fold"),
+        ("all.csv", {"matchers": "cpgan"}, "are lists"),
     ],
 )
 def test_an_evaluation_that_cant_work_is_refused_before_it_starts(people, tmp_path, name, options, message):

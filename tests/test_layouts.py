@@ -40,7 +40,7 @@ def test_each_set_is_recognised_from_its_root(name, spelling, tmp_path):
             path = touch(
                 tmp_path, spelling(pattern.format(s=subject, E=eye[0].upper(), e=eye[0], eye=eye, b=band, n=shot))
             )
-            expected[path] = (f"{name.split()[0]}-{subject:03}", None if name == "casia-v1" else eye, spectrum)
+            expected[path] = (f"{name.split()[0]}-{subject:03}", "unknown" if name == "casia-v1" else eye, spectrum)
     records = collect(tmp_path)
     assert {one.name: (one.subject, one.eye, one.spectrum) for one in records} == expected
     assert {one.unwrapped for one in records} == {name == "polyu strips"}

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -91,3 +92,17 @@ def test_contradictions_are_refused(tmp_path):
     (tmp_path / "eyes.csv").write_text("subject\n1\n")
     with pytest.raises(SourceError, match="subjects are like '001'"):
         trial(records(2, 2), eyes=tmp_path / "eyes.csv")
+
+
+@pytest.mark.parametrize("eyes", [(None, None), ("left", None), ("left", "unknown")])
+def test_an_image_whose_mates_cant_be_known_is_refused(eyes):
+    with pytest.raises(SourceError, match="needs its eye"):
+        trial([Record(str(n), Path(str(n)), "ana", eye, "nir") for n, eye in enumerate(eyes)])
+
+
+def test_a_file_under_two_spellings_counts_once_and_under_two_people_is_refused():
+    some = records(2, 2, ["nir"])
+    respelled = [replace(one, image=Path.cwd() / "other" / ".." / one.name) for one in some]
+    assert trial(some + respelled).count() == (4, 24)
+    with pytest.raises(SourceError, match="given twice"):
+        trial([*some, replace(respelled[0], subject="another")])

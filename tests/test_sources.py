@@ -1,3 +1,5 @@
+import io
+
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -81,3 +83,24 @@ def test_options_fill_missing_labels_and_never_overrule_a_manifest(tmp_path):
     (tmp_path / "people.csv").write_text(CLEAN, "utf-8")
     with pytest.raises(SourceError, match="listed with subject '007', but 'ana' was given"):
         collect(tmp_path / "people.csv", subject="ana")
+
+
+def test_parquet_floats_blanks_and_bytes_read_as_their_text(tmp_path):
+    parquet.write_table(
+        pa.table({"path": [b"a.png", b"b.png"], "subject": [7.0, float("nan")]}), tmp_path / "a.parquet"
+    )
+    assert [(one.name, one.subject) for one in collect(tmp_path / "a.parquet")] == [("a.png", "7"), ("b.png", None)]
+
+
+def test_linked_folders_are_read_once_even_in_a_loop(tmp_path):
+    for name in ("inside", "outside"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.png").touch()
+    (tmp_path / "inside/link").symlink_to(tmp_path / "outside")
+    (tmp_path / "outside/back").symlink_to(tmp_path / "inside")
+    assert [one.image.name for one in collect(tmp_path / "inside")] == ["inside.png", "outside.png"]
+
+
+def test_an_open_file_is_not_taken_for_a_list_of_images():
+    with pytest.raises(SourceError, match="not as BytesIO"):
+        collect(io.BytesIO(b"one\ntwo"))

@@ -26,7 +26,7 @@ class Layout:
         if not (match := re.search(f"/{self.pattern}$", path.with_suffix("").as_posix(), re.IGNORECASE)):
             return None
         parts = match.groupdict()
-        eye = clean_label("eye", parts.get("eye"))
+        eye = clean_label("eye", parts.get("eye", "unknown"))
         spectrum: Spectrum = self.spectrum or ("nir" if parts["spectrum"].upper() == "NIR" else "vis")
         # These rigs take both spectra through one lens at one instant.
         capture = f"{eye}-{int(parts['shot'])}" if "shot" in parts else None

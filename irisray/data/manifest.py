@@ -2,7 +2,7 @@
 
 import csv
 import io
-import os
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -22,17 +22,17 @@ Rows = Iterator[tuple[int, list[str]]]
 def read_manifest(manifest: Location) -> list[Record]:
     """One record for each row that isn't empty. Paths are relative to the manifest."""
     records, folder = [], manifest.parent
-    seen: dict[str, tuple[int, dict[str, Any]]] = {}
+    seen: dict[str | int, tuple[int, Record]] = {}
     for number, row in read_table(manifest, "path"):
         try:
             labels: dict[str, Any] = {kind: clean_label(kind, row.get(kind)) for kind in LABELS}
         except SourceError as error:
             raise SourceError(f"{manifest}, row {number}: {error}") from None
         image = locate(row["path"].replace("\\", "/"), within=folder)
-        first, first_labels = seen.setdefault(os.path.normpath(str(image)), (number, labels))
-        if first_labels != labels:
-            raise SourceError(f"{manifest}, row {number}: {row['path']} is also in row {first}, with other labels")
-        records.append(Record(row["path"], image, **labels))
+        records.append(record := Record(row["path"], image, **labels))
+        first, earlier = seen.setdefault(record.place, (number, record))
+        if earlier.labels != record.labels:
+            raise SourceError(f"{manifest}, row {number}: {record.name} is also in row {first}, with other labels")
     return records
 
 
@@ -100,4 +100,11 @@ def _parquet_rows(content: bytes, _key: str) -> Rows:
     table = parquet.ParquetFile(io.BytesIO(content)).read()
     yield 0, table.column_names
     for number, row in enumerate(zip(*(column.to_pylist() for column in table.columns), strict=True), 1):
-        yield number, ["" if cell is None else str(cell) for cell in row]
+        yield number, [_cell_text(cell) for cell in row]
+
+
+def _cell_text(cell: object) -> str:
+    """pandas stores a column of whole numbers as floats, with NaN for its blanks."""
+    if isinstance(cell, float) and (cell.is_integer() or math.isnan(cell)):
+        return "" if math.isnan(cell) else str(int(cell))
+    return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)

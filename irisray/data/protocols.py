@@ -110,7 +110,8 @@ def find_resolution(name: str) -> tuple[bool, bool]:
 
 def split(records: list[Record], protocol: Protocol, eyes: Path | None = None) -> Split:
     """The one division that training and evaluation share. `eyes` is a table of the subjects and eyes to use."""
-    records = list({str(record.image) if record.is_file else id(record): record for record in records}.values())
+    records = _distinct(records)
+    _check_eyes(records)
     folds = _folds(records)
     shots: dict[tuple[str, str, str | None], list[Record]] = defaultdict(list)
     for record in sorted(_with_spectra(_listed(records, eyes)), key=lambda one: (one.identity, natural(one.name))):
@@ -142,6 +143,26 @@ def check_folds(records: list[Record], folds: Collection[str]) -> None:
 def natural(text: str) -> list[str | int]:
     """A sort key under which 2 comes before 10."""
     return [int(part) if index % 2 else part.lower() for index, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _distinct(records: list[Record]) -> list[Record]:
+    """Each file once, so that none is compared with itself."""
+    firsts: dict[str | int, Record] = {}
+    for record in records:
+        if firsts.setdefault(record.place, record).labels != record.labels:
+            raise SourceError(f"{record.name} is given twice, with different labels")
+    return list(firsts.values())
+
+
+def _check_eyes(records: list[Record]) -> None:
+    """Without its eye, an image's pairs with the same person are neither genuine nor impostor."""
+    sided = {record.subject for record in records if record.eye in ("left", "right")}
+    for record in records:
+        subject, eye = record.identity
+        if record.eye is None or (eye == "unknown" and subject in sided):
+            raise SourceError(
+                f"{record.name} needs its eye: left or right, or unknown if {subject!r} has just one eye here"
+            )
 
 
 def _folds(records: list[Record]) -> dict[str, str]:

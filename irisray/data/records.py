@@ -1,13 +1,16 @@
 """An image and what is known about it."""
 
+import os
 import unicodedata
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from irisray.errors import SourceError, UnusableImage
 from irisray.eye.photo import ImageLike, Spectrum
 from irisray.eye.reader import Eye, read_eye, read_strip
+from irisray.locations import S3Path
 
 SPELLINGS = {
     "eye": {"left": "left", "l": "left", "right": "right", "r": "right", "unknown": "unknown"},
@@ -37,8 +40,15 @@ class Record:
             return refusal
 
     @property
-    def is_file(self) -> bool:
-        return not isinstance(self.image, bytes | np.ndarray)
+    def place(self) -> str | int:
+        """Equal for two records of one file, however its path was spelled."""
+        if isinstance(self.image, bytes | np.ndarray):
+            return id(self)
+        return str(self.image) if isinstance(self.image, S3Path) else os.path.normpath(Path(self.image).absolute())
+
+    @property
+    def labels(self) -> tuple[str | None, ...]:
+        return tuple(getattr(self, kind) for kind in LABELS)
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -53,7 +63,7 @@ class Record:
 
 def clean_label(kind: str, text: str | None) -> str | None:
     """A label in its one spelling, or None if it is blank."""
-    if text is None or not (text := text.strip()):
+    if text is None or not (text := str(text).strip()):
         return None
     if any(unicodedata.category(letter) == "Cs" for letter in text):
         raise SourceError(f"{kind} {text!a} is not UTF-8 text")

@@ -1,5 +1,6 @@
 """SOURCE, as every command takes it: images, folders, known sets and manifests."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -25,6 +26,8 @@ def collect(
     """Every image of the source, in order. The labels apply to those that have none of their own."""
     given = {"subject": subject, "eye": eye, "spectrum": spectrum}
     labels: dict[str, Any] = {kind: text for kind, raw in given.items() if (text := clean_label(kind, raw))}
+    if isinstance(source, io.IOBase) or not isinstance(source, Iterable | os.PathLike | S3Path | Record):
+        raise SourceError(f"give an image as a path, bytes or an array, not as {type(source).__name__}")
     items = [source] if isinstance(source, str | os.PathLike | S3Path | bytes | np.ndarray | Record) else source
     records = [
         record
@@ -51,10 +54,21 @@ def _expand(item: ImageLike | Record, number: int, by_layout: bool) -> Iterator[
 
 
 def _folder(folder: Path) -> list[Record]:
-    """Its images at any depth, without hidden files and folders."""
-    images = sorted(path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir())
-    shown = (path for path in images if not any(part.startswith(".") for part in path.relative_to(folder).parts))
-    return [Record(str(path), path) for path in shown]
+    """Its images at any depth, through links too, without hidden files and folders."""
+
+    def refuse(error: OSError) -> None:
+        raise SourceError(f"{error.filename} can't be read: {error.strerror}")
+
+    images: list[Path] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        images += (Path(parent, name) for name in files if not name.startswith("."))
+    return [Record(str(path), path) for path in sorted(images) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def _some(records: list[Record], origin: object) -> list[Record]:

@@ -51,7 +51,9 @@ def plan_evaluation(
 ) -> Plan:
     """With several models, each tests the fold in the same place of `folds`, and the results are pooled."""
     rules = protocols.find_protocol(protocol)
-    settings = list(protocols.RESOLUTIONS) if "all" in resolutions else list(dict.fromkeys(resolutions)) or ["hr-hr"]
+    folds = list(dict.fromkeys(map(str, folds)))
+    expanded = (protocols.RESOLUTIONS if name == "all" else [name] for name in resolutions or ["hr-hr"])
+    settings = list(dict.fromkeys(name for names in expanded for name in names))
     systems = []
     for matcher, setting in product(dict.fromkeys(matchers) or ["default"], settings):
         probe, reference = (feature_name(matcher, low) for low in protocols.find_resolution(setting))
@@ -59,7 +61,7 @@ def plan_evaluation(
     # The search for misfiled images always uses the default matcher's codes.
     names = tuple(sorted({"default", *(name for system in systems for name in system.features)}))
     loaded = [load_model(model) for model in models or [None]]
-    if len(loaded) > 1 and (len(set(folds)) != len(loaded) or len({model.settings for model in loaded}) > 1):
+    if len(loaded) > 1 and (len(folds) != len(loaded) or len({model.settings for model in loaded}) > 1):
         raise SettingsError("to pool folds, give one model for each fold, in the same order and with equal settings")
     keys: Sequence[str | None] = folds if len(loaded) > 1 else [None]
     encoders = {key: Encoder(model, names) for key, model in zip(keys, loaded, strict=True)}

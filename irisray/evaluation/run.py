@@ -47,8 +47,11 @@ def conclude(
 ) -> dict[str, Any]:
     """Write `metrics.json` and `report.html`, given each system's scores a probe at a time."""
     trial, tallies = plan.trial, {}
-    if all(sample.reason for sample in samples):
-        raise SourceError(f"no image is usable; the first, {trial.images[0].name}: {samples[0].reason}")
+    for kind, side in (("probe", trial.probes), ("reference", trial.references)):
+        if all(samples[image].reason for image in side):
+            raise SourceError(
+                f"no {kind} is usable; the first, {trial.images[side[0]].name}: {samples[side[0]].reason}"
+            )
     for system in plan.systems:
         # Scores wait in a file with no name, so they cost no memory and can't be left behind.
         with tempfile.TemporaryFile() as file:

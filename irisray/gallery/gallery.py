@@ -153,7 +153,7 @@ def _settled(result: Enrolment, owner: Label | None) -> Enrolment:
     if owner is None:
         return result
     if owner == (result.subject, result.eye):
-        return replace(result, status="already_enrolled")
+        return replace(result, status="already_enrolled", spectrum=None, spectrum_assumed=None)
     return replace(
         result, status="unusable", reason=f"this picture is already enrolled as {owner[0]!r} ({owner[1]} eye)"
     )

@@ -38,7 +38,7 @@ def score_all(
 ) -> tuple[Iterator[np.ndarray], dict[str, str]]:
     """Each probe's scores under the encoder's one matcher, and why each unusable image was."""
     (name,) = encoder.names
-    keys = [(str(one.image), one.spectrum) if one.is_file else id(one) for one in (*probes, *references)]
+    keys = [(one.place, one.spectrum) for one in (*probes, *references)]
     records = dict(zip(keys, (*probes, *references), strict=True))  # A file on both sides is encoded once.
     samples = dict(zip(records, progress(in_order(encoder.encode, records.values()), len(records)), strict=True))
     rows, columns = ([samples[key] for key in side] for side in (keys[: len(probes)], keys[len(probes) :]))
