@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from irisray import read_eye
+from irisray import inspect, read_eye
 from irisray.data.simulator import make_eye, take_photo
 from irisray.errors import NoEyeFound
 from irisray.eye.geometry import Circle, Lid, sample
+from irisray.eye.lids import OPEN_LIDS, find_lids
 from irisray.eye.strip import Strip, sheet, unwrap
 from irisray.eye.texture import TextureSettings, texture_of
 
@@ -74,6 +75,20 @@ def eyeless():
 def test_a_picture_with_no_eye_is_refused(name):
     with pytest.raises(NoEyeFound, match="no eye found"):
         read_eye(eyeless()[name])
+
+
+def test_random_blobs_seldom_pass_for_an_eye_and_never_crash():
+    pictures = []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        clouds = cv2.GaussianBlur(rng.random((240, 320, 3), np.float32), (0, 0), rng.uniform(0.5, 7))
+        blobs = np.tanh((clouds - clouds.mean()) / clouds.std() * rng.uniform(0.5, 3)) * 120 + 128
+        pictures.append(cv2.resize(blobs if seed % 2 else blobs[..., 0], None, fx=4, fy=4).astype(np.uint8))
+    assert sum(result.usable for result in inspect(pictures)) <= 1
+
+
+def test_a_pupil_that_leaves_no_ring_has_no_lids():
+    assert find_lids(np.zeros((200, 200), np.float32), Circle(100, 100, 70), Circle(100, 100, 80)) == OPEN_LIDS
 
 
 def test_the_strip_is_daugmans_rubber_sheet():

@@ -56,6 +56,13 @@ def polish(view: np.ndarray, circle: Circle, kind: EdgeKind) -> Circle:
     return Circle(circle.x + right * circle.r, circle.y + down * circle.r, circle.r * (1 + grow), (oval[0], oval[1]))
 
 
+def roundness(view: np.ndarray, circle: Circle, kind: EdgeKind) -> float:
+    """The share of rays whose steepest rise nearby is on the curve. Chance blobs have edges, but ragged ones."""
+    step = 0.25 / MIDDLE
+    steepest = step * (_contrast(view, circle, kind, step).argmax(axis=0) - MIDDLE)
+    return float(np.average(np.abs(steepest) < 0.05, weights=kind.weights))
+
+
 def _contrast(view: np.ndarray, circle: Circle, kind: EdgeKind, step: float) -> np.ndarray:
     """The outward rise in brightness across each of RINGS circles `step` radii apart, by angle."""
     half = max(kind.width, 0.8 / circle.r)

@@ -6,6 +6,7 @@ import numpy as np
 
 from irisray.eye.geometry import Circle, Lid, sample, shrink
 
+OPEN_LIDS = (Lid(-1.5, 0.0, 0.0), Lid(1.5, 0.0, 0.0))
 RADIUS = 32  # Of the iris, in the view that is searched.
 AXIS = np.linspace(-1, 1, 2 * RADIUS + 1, dtype=np.float32)
 SLOPES = np.linspace(-0.3, 0.3, 7)
@@ -22,6 +23,8 @@ def find_lids(view: np.ndarray, pupil: Circle, iris: Circle) -> tuple[Lid, Lid]:
     x, y = np.meshgrid(iris.x + RADIUS * AXIS, iris.y + RADIUS * AXIS)
     view = cv2.blur(sample(shrink(view, scale), (x, y)), (3, 1))
     ring = (np.hypot(x - pupil.x, y - pupil.y) > pupil.r + 3) & (np.hypot(x - iris.x, y - iris.y) < RADIUS - 3)
+    if not ring[RADIUS:].any():
+        return OPEN_LIDS
     downward = np.tanh(cv2.Sobel(view, cv2.CV_32F, 0, 1, scale=1 / 8) / FULL_EDGE)
     # Skin is lighter than the iris, but the upper lid may show only its dark lashes.
     # Shading also brightens the iris downwards: the lower lid's edge must lead to something lighter than iris.

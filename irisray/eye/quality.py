@@ -11,6 +11,7 @@ LIMITS = (
     ("pupil_edge", 0.2, "no eye found: there is no clear pupil"),
     ("limbus_edge", 0.2, "no eye found: there is no clear iris"),
     ("mean_edge", 0.52, "no eye found: there is no clear pupil inside an iris"),
+    ("roundness", 0.54, "no eye found: the pupil and the iris are not round"),
     ("iris_radius", 35, "no eye found, or its iris is too small"),
     ("usable_area", 0.25, "too little of the iris is in sight"),
     ("detail", 0.002, "no eye found, or it is too blurred: there is no iris texture"),
@@ -33,6 +34,7 @@ def _of_outline(outline: Outline) -> dict[str, float]:
         "dilation": outline.pupil.r / outline.iris.r,
         "pupil_edge": outline.pupil_edge,
         "limbus_edge": outline.limbus_edge,
+        "roundness": outline.roundness,
         "mean_edge": (outline.pupil_edge + outline.limbus_edge) / 2,
     }
 

@@ -7,16 +7,15 @@ import numpy as np
 
 from irisray.errors import NoEyeFound
 from irisray.eye import hough
-from irisray.eye.boundary import ANGLES, LIMBUS, PUPIL, locate, polish
+from irisray.eye.boundary import ANGLES, LIMBUS, PUPIL, locate, polish, roundness
 from irisray.eye.geometry import Circle, Lid, Points, sample, shrink
-from irisray.eye.lids import find_lids
+from irisray.eye.lids import OPEN_LIDS, find_lids
 from irisray.eye.strip import between_lids
 
 SEARCH_PIXELS = 200 * 150
 FIT_RADIUS = 80
 PROPOSALS = 4
 LIMBUS_GAMMA = 4
-OPEN_LIDS = (Lid(-1.5, 0.0, 0.0), Lid(1.5, 0.0, 0.0))
 SIDES = np.linspace(0, 0.4, 4) * [[1], [-1]] + [[0], [np.pi]]  # Angles that lids seldom hide.
 # A ring of pigment can't pass for the limbus in red, but the limbus and the lids are clearer in blue.
 RED, BLUE = 0, 2
@@ -32,6 +31,7 @@ class Outline:
     pupil_edge: float
     limbus_edge: float
     lids: tuple[Lid, Lid] = OPEN_LIDS
+    roundness: float = 0.0
 
     def moved(self, scale: float, left: float = 0.0, top: float = 0.0) -> "Outline":
         return replace(self, pupil=self.pupil.moved(scale, left, top), iris=self.iris.moved(scale, left, top))
@@ -64,7 +64,10 @@ def find_outline(photo: np.ndarray) -> Outline:
     bright = np.exp(LIMBUS_GAMMA * (views[1] - views[1].mean())) / LIMBUS_GAMMA
     iris = polish(bright, replace(close.iris, y=(close.iris.y + pupil.y) / 2), seen)
     fitted = _best([replace(close, pupil=pupil, iris=iris)], views[1])
-    return replace(fitted, lids=find_lids(views[1], pupil, iris)).moved(1 / scale).moved(1, -left, -top)
+    rounds = (roundness(views[0], pupil, PUPIL) + roundness(bright, iris, seen)) / 2
+    return (
+        replace(fitted, lids=find_lids(views[1], pupil, iris), roundness=rounds).moved(1 / scale).moved(1, -left, -top)
+    )
 
 
 def cut_around(photo: np.ndarray, iris: Circle, radii: float) -> tuple[np.ndarray, int, int]:
