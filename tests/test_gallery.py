@@ -107,6 +107,18 @@ def test_writers_that_create_one_gallery_at_once_lose_nothing(people, rows, tmp_
     assert Gallery(tmp_path / "shared").info().templates == 16
 
 
+def test_a_gallery_whose_creation_was_cut_short_can_be_enrolled_into(people, tmp_path):
+    (tmp_path / "gallery.sqlite").touch()
+    assert {one.status for one in Gallery(tmp_path).enroll(people / "nir.csv")} == {"enrolled"}
+
+
+def test_a_gallery_goes_on_with_its_own_model_when_none_is_named(people, tmp_path):
+    other = replace(load_model(), settings=replace(load_model().settings, dead_zone=0.4))
+    Gallery(tmp_path, other).enroll(people / "nir.csv")
+    Gallery(tmp_path).enroll(people / "vis.csv")
+    assert (Gallery(tmp_path).info().templates, Gallery(tmp_path).info().model) == (32, other.fingerprint)
+
+
 def test_the_stored_crop_is_the_one_that_the_strip_came_from(gallery, people, rows):
     png, outline = query(gallery, "select png, outline from crops order by id")[0]
     eye = read_eye(people / rows["nir"][0]["path"])

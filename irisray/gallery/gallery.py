@@ -58,11 +58,13 @@ class Gallery:
     def enroll_each(self, records: list[Record]) -> Iterator[Enrolment]:
         """Results come in order, each only after its image is safely on disk."""
         labelled = [(record, record.identity) for record in records]
-        model = self._open().model if (self.path / FILE).exists() else load_model(self._wanted)
+        model = load_model(self._wanted)
+        if (self.path / FILE).exists():
+            model = self._open(create_with=model).model  # The file is still empty if its creation was cut short.
         prepared = in_order(lambda pair: _prepare(*pair, model), labelled)
         while batch := list(islice(prepared, IMAGES_PER_COMMIT)):
             entries = [entry for _, entry in batch if entry]
-            owners = iter(self._open(create_with=model).add(entries) if entries else ())
+            owners = iter(self._open(create_with=model, expected=model).add(entries) if entries else ())
             yield from (_settled(result, next(owners)) if entry else result for result, entry in batch)
 
     def identify(
@@ -115,10 +117,10 @@ class Gallery:
         """Remove these people's crops and templates, and return how many. One unknown subject refuses the call."""
         return self._open().delete([clean_label("subject", subject) or "" for subject in subjects])
 
-    def _open(self, create_with: Model | None = None) -> Store:
+    def _open(self, create_with: Model | None = None, expected: Model | None = None) -> Store:
         with self._lock:
             store = self._store = self._store or Store(self.path, create_with)
-        wanted = create_with or self._wanted
+        wanted = expected or self._wanted
         if wanted and wanted.fingerprint != store.model.fingerprint:
             raise ModelError(
                 f"{self.path} was enrolled with model {store.model.fingerprint}, whose templates can't be compared "
