@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from irisray.errors import SourceError
-from irisray.files import private_file
 
 SCHEME = "s3://"
 
@@ -84,7 +83,7 @@ def remove(file: Location) -> None:
 def writing(target: Location) -> Iterator[Path]:
     """A private local file to write, which becomes `target`, whole, only if the writing ends well."""
     if isinstance(target, Path):
-        with private_file(target) as partial:
+        with _private_file(target) as partial:
             yield partial
     else:
         with tempfile.NamedTemporaryFile() as local:
@@ -96,6 +95,21 @@ def writing(target: Location) -> Iterator[Path]:
 def write(target: Location, content: bytes) -> None:
     with writing(target) as partial:
         partial.write_bytes(content)
+
+
+@contextmanager
+def _private_file(path: Path) -> Iterator[Path]:
+    """Only its owner can read it: an iris can't be reissued."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(prefix=".", suffix=".partial", dir=path.parent)
+    os.close(handle)
+    try:
+        yield Path(name)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 @cache

@@ -46,8 +46,7 @@ class Batch:
             raise SettingsError(f"{self.out} holds other files, or another job's: choose a new --out")
 
     def encode(self) -> None:
-        shards = dict(self._shards("probes") + self._shards("references"))
-        _run_missing(self.out / WORK, {name: partial(_encode, items) for name, items in shards.items()})
+        _run_missing(self.out / WORK, {name: partial(_encode, items) for name, items in self._all_shards().items()})
 
     def score(self, folder: Location, features: tuple[str, str]) -> None:
         """Fill `folder` with Parquet parts of `probe,reference,score,reason`."""
@@ -63,8 +62,7 @@ class Batch:
     def samples(self) -> list[Sample]:
         """The probes', and then the references' if they are other images."""
         self.encode()
-        names = dict(self._shards("probes") + self._shards("references"))
-        return [sample for name in names for sample in _read_shard(self.out / WORK / name)[1]]
+        return [sample for name in self._all_shards() for sample in _read_shard(self.out / WORK / name)[1]]
 
     def rows(self, folder: Location) -> Iterator[np.ndarray]:
         """Each probe's scores, read back from the parts."""
@@ -79,6 +77,9 @@ class Batch:
         """Remove the templates, which have served their purpose."""
         for name in names_in(self.out / WORK):
             remove(self.out / WORK / name)
+
+    def _all_shards(self) -> dict[str, Sequence[Item]]:
+        return dict(self._shards("probes") + self._shards("references"))
 
     def _shards(self, side: str) -> list[tuple[str, Sequence[Item]]]:
         side, items = (side, self.references) if side == "references" and self.references else ("probes", self.probes)

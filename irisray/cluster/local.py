@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from irisray.errors import ServiceError
-from irisray.files import write_private
+from irisray.locations import write
 
 # Ray reads these when it is imported.
 STAY_LOCAL = {
@@ -36,7 +36,7 @@ def private_environment() -> Iterator[dict[str, str]]:
     # Ray's Unix sockets live in this folder, and their paths can't be long.
     with tempfile.TemporaryDirectory(prefix="irisray-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         token = Path(folder, "token")
-        write_private(token, secrets.token_hex(32).encode())
+        write(token, secrets.token_hex(32).encode())
         # Ray asks the clouds' metadata addresses where it is, unless it finds this file in its home folder.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         yield STAY_LOCAL | {"HOME": folder, "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN_PATH": str(token)}

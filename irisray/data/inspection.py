@@ -7,7 +7,7 @@ from pathlib import Path
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.pictures import draw_eye, encode
-from irisray.files import write_private
+from irisray.locations import write
 from irisray.parallel import in_order
 from irisray.results import Inspection
 
@@ -22,7 +22,7 @@ def inspect_each(records: list[Record], pictures: Path | None = None) -> Iterato
             return Inspection(record.name, usable=False, reason=str(eye))
         if pictures:
             stem = re.sub(r"[^\w-]+", "_", Path(record.name).stem)[:50]
-            write_private(pictures / f"{number:04}_{stem}.png", encode(draw_eye(eye)))
+            write(pictures / f"{number:04}_{stem}.png", encode(draw_eye(eye)))
         circles = {"pupil": eye.outline.pupil, "iris": eye.outline.iris} if eye.outline else {}
         found = {name: {"x": circle.x, "y": circle.y, "r": circle.r} for name, circle in circles.items()}
         return Inspection(

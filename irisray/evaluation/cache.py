@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.photo import read_content
-from irisray.files import write_private
+from irisray.locations import write
 from irisray.matching.samples import Encoder, Sample
 
 
@@ -52,7 +52,7 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
     sample = replace(encoder, names=lacking).encode(replace(record, image=content))
     sample = replace(sample, features=kept.features | sample.features)
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(file, sample.to_bytes())
+    write(file, sample.to_bytes())
     return sample
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from irisray.errors import NoEyeFound
 from irisray.eye.segment import Outline
-from irisray.eye.strip import Strip
+from irisray.eye.strip import Strip, log_grey
 
 LIMITS = (
     ("pupil_edge", 0.2, "no eye found: there is no clear pupil"),
@@ -40,7 +40,7 @@ def _of_outline(outline: Outline) -> dict[str, float]:
 
 
 def _of_strip(strip: Strip) -> dict[str, float]:
-    log = np.log(strip.pixels + 12)
+    log = log_grey(strip.pixels)
     ripple = (cv2.blur(log, (3, 1)) - cv2.blur(log, (13, 1)))[::3]
     both = strip.mask[::3][1:] & strip.mask[::3][:-1]
     inner, outer = ripple[:-1][both], ripple[1:][both]

@@ -10,7 +10,7 @@ from irisray.eye import hough
 from irisray.eye.boundary import ANGLES, LIMBUS, PUPIL, locate, polish, roundness
 from irisray.eye.geometry import Circle, Lid, Points, sample, shrink
 from irisray.eye.lids import OPEN_LIDS, find_lids
-from irisray.eye.strip import between_lids
+from irisray.eye.strip import between_lids, log_grey
 
 SEARCH_PIXELS = 200 * 150
 FIT_RADIUS = 80
@@ -19,7 +19,7 @@ LIMBUS_GAMMA = 4
 SIDES = np.linspace(0, 0.4, 4) * [[1], [-1]] + [[0], [np.pi]]  # Angles that lids seldom hide.
 # A ring of pigment can't pass for the limbus in red, but the limbus and the lids are clearer in blue.
 RED, BLUE = 0, 2
-LOG = np.log(np.arange(256, dtype=np.float32) + 12)
+LOG = log_grey(np.arange(256, dtype=np.float32))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ class Strip:
     spectrum: Spectrum
 
 
+def log_grey(pixels: np.ndarray) -> np.ndarray:
+    """The scale that every contrast is measured on. The offset keeps the noise in dark pixels small."""
+    return np.log(pixels + 12)
+
+
 def sheet(pupil: Circle, iris: Circle, spectrum: Spectrum) -> Points:
     """Where each pixel of the strip lies in the picture."""
     (pupil_x, pupil_y), (iris_x, iris_y) = pupil.points(ANGLES), iris.points(ANGLES, REACH[spectrum])
@@ -54,7 +59,7 @@ def at_low_resolution(strip: Strip) -> Strip:
 
 def without_outliers(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Also mask what is far lighter or darker than the rest of the iris, with a small border."""
-    log = np.log(pixels + 12)
+    log = log_grey(pixels)
     seen = np.sort(log[::4, ::4][mask[::4, ::4]])
     if not len(seen):
         return mask

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from irisray.eye.strip import COLUMNS, ROWS, Strip
+from irisray.eye.strip import COLUMNS, ROWS, Strip, log_grey
 
 SHAPE = (ROWS // 2, COLUMNS // 2)
 
@@ -25,7 +25,7 @@ class TextureSettings:
 def texture_of(strip: Strip, settings: TextureSettings) -> np.ndarray:
     """A 32x256 map in units of the local contrast, zero where the strip is masked."""
     mask = strip.mask.astype(np.float32)
-    log = np.log(strip.pixels + 12)
+    log = log_grey(strip.pixels)
     detail = _masked_blur(log, mask, settings.fine) - _masked_blur(log, mask, settings.coarse)
     detail -= _masked_blur(detail, mask, (settings.rings, 0.01))
     detail *= mask

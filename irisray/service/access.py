@@ -6,7 +6,7 @@ import secrets
 from pathlib import Path
 
 from irisray.errors import ServiceError
-from irisray.files import write_private
+from irisray.locations import write
 
 VARIABLE = "IRISRAY_TOKEN"
 FILE = "token"
@@ -18,7 +18,7 @@ def service_token(gallery: Path) -> tuple[str, str]:
     if not token:
         file = gallery / FILE
         if not file.exists():
-            write_private(file, f"{secrets.token_urlsafe(32)}\n".encode())
+            write(file, f"{secrets.token_urlsafe(32)}\n".encode())
         token, origin = file.read_text(errors="replace").strip(), str(file)
     if not re.fullmatch(r"[!-~]+", token):
         raise ServiceError(f"the token in {origin} must be printable ASCII without spaces")

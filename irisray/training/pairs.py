@@ -12,8 +12,9 @@ from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
 from irisray.errors import TrainingError
 from irisray.eye.strip import Strip, at_low_resolution
 from irisray.eye.texture import TextureSettings, texture_of
+from irisray.kernels.elastic import unpack
 from irisray.matching.model import Model
-from irisray.matching.templates import Probe, make_code
+from irisray.matching.templates import TurnedCode, make_code
 
 
 class Pairs(Protocol):
@@ -52,8 +53,9 @@ class PhotoPairs:
         firsts: dict[tuple[str, str], np.ndarray] = {}
         textures: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(lambda: {"vis": [], "nir": []})
         for label, strip in strips:
-            first = firsts.setdefault(label, make_code(strip, aligner.settings))
-            texture = np.roll(maker.of(strip), Probe(strip, aligner).turn_to(first), axis=1)
+            code = make_code(strip, aligner.settings)
+            turn = TurnedCode(unpack(code)).turn_to(firsts.setdefault(label, code))
+            texture = np.roll(maker.of(strip), turn, axis=1)
             textures[label][strip.spectrum].append(texture.astype(np.float16))
         paired = {label: both for label, both in textures.items() if all(both.values())}
         if len(paired) < 2:

@@ -43,19 +43,16 @@ def plan_run(
     records = split(collect(source), find_protocol(protocol), eyes).training
     check_folds(records, [] if without_fold is None else [without_fold])
     records = [record for record in records if record.fold != without_fold]
-    labels = [record.identity for record in records]
     refusals: dict[str, str] = {}
     digest = hashlib.sha256()
 
     def strips() -> Iterator[tuple[tuple[str, str], Strip]]:
-        for record, label, eye in zip(
-            records, labels, progress(in_order(Record.read, records), len(records)), strict=True
-        ):
+        for record, eye in zip(records, progress(in_order(Record.read, records), len(records)), strict=True):
             if isinstance(eye, UnusableImage):
                 refusals[record.name] = str(eye)
             else:
-                digest.update(repr((label, eye.digest, eye.strip.spectrum)).encode())
-                yield label, eye.strip
+                digest.update(repr((record.identity, eye.digest, eye.strip.spectrum)).encode())
+                yield record.identity, eye.strip
 
     pairs = PhotoPairs(strips(), load_model(first), textures)
     data = {"source": "photos", "protocol": protocol, "subjects": pairs.subjects, "sha256": digest.hexdigest()}
