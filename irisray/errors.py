@@ -1,5 +1,7 @@
 """Named refusals. Each message names the cause and can be shown to a user as it is."""
 
+NO_EYE = "no eye found: take a close-up of one open eye that looks at the camera"
+
 
 class IrisrayError(Exception):
     """Something the user can put right: never shown as a traceback."""
@@ -14,7 +16,15 @@ class UnreadableImage(UnusableImage):
 
 
 class NoEyeFound(UnusableImage):
-    """The picture shows no iris, or too little of one."""
+    """The picture shows no open eye."""
+
+
+class SeveralEyes(UnusableImage):
+    """The picture shows more than one eye, and nothing says which is meant."""
+
+
+class PoorQuality(UnusableImage):
+    """The eye fails one of its spectrum's gates."""
 
 
 class SourceError(IrisrayError):

@@ -6,6 +6,8 @@ import numpy as np
 
 EXACT_ERRORS = 200  # Rates are exact up to this many missed mates, and at most 0.5% of themselves too high beyond.
 LEAST_ERRORS = 3  # A rate is measurable if this many errors would not exceed it.
+STARTING_FNMR = 0.1
+REJECTED_SHARES = np.arange(11) / 20
 
 
 def thresholds_for(genuine: np.ndarray) -> np.ndarray:
@@ -61,6 +63,15 @@ class Curve:
     def auc(self) -> float | None:
         """The chance that a genuine score is above an impostor's. A tie counts against it."""
         return float(self.genuine[1:] @ (1 - self.fmr[:-1]) / self.genuine.sum()) if self.measurable else None
+
+
+def error_against_reject(genuine: np.ndarray, quality: np.ndarray) -> list[dict[str, float]]:
+    """The FNMR that is left as the pairs of lowest quality are set aside, at a threshold that first misses a tenth."""
+    missed = genuine < np.sort(genuine)[int(STARTING_FNMR * len(genuine))]
+    missed |= ~np.isfinite(genuine)
+    # Pairs of equal quality go together, or their order would decide.
+    kept = (quality >= least for least in np.sort(quality)[(REJECTED_SHARES * len(quality)).astype(int)])
+    return [{"rejected": float(1 - some.mean()), "fnmr": float(missed[some].mean())} for some in kept]
 
 
 def d_prime(genuine: np.ndarray, impostor: np.ndarray) -> float | None:

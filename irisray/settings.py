@@ -1,12 +1,23 @@
 """Frozen dataclasses from plain mappings, such as a model's JSON or a run's TOML."""
 
+import tomllib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from irisray.errors import SettingsError
 
 Settings = TypeVar("Settings")
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{file} is not UTF-8 TOML: {error}") from None
+    except OSError as error:
+        raise SettingsError(f"{file} can't be read: {error.strerror}") from None
 
 
 def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:

@@ -23,7 +23,7 @@ def strips(tmp_path_factory):
 
 
 def trained_on(*subjects):
-    return replace(load_model(), history=[{"data": {"subjects": list(subjects)}}])
+    return replace(load_model(), history=[{"part": "cpgan", "data": {"subjects": list(subjects)}}])
 
 
 def test_the_command_reports_what_score_and_the_exports_give(cli, people, rows, tmp_path):
@@ -51,7 +51,7 @@ def test_the_report_is_private_self_contained_and_keeps_names_as_text(strips, tm
     irisray.evaluate(records, tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert ("<script>" in page, "&lt;script&gt;" in page, "://" in page) == (False, True, False)
-    assert (page.count("data:image/png"), page.count("data:image/jpeg")) == (4, 24)
+    assert (page.count("data:image/png"), page.count("data:image/jpeg")) == (5, 24)
     assert "not measurable" in page
     assert (tmp_path / "report.html").stat().st_mode & 0o077 == 0
 
@@ -94,7 +94,9 @@ def test_testing_on_trained_people_is_said_plainly_or_refused(people, tmp_path):
 def test_the_cache_goes_by_content_and_model_and_can_be_cleared(cli, people, tmp_path, monkeypatch):
     read = []
     encode = reading.Record.read
-    monkeypatch.setattr(reading.Record, "read", lambda one: read.append(isinstance(one.image, bytes)) or encode(one))
+    monkeypatch.setattr(
+        reading.Record, "read", lambda one, reader: read.append(isinstance(one.image, bytes)) or encode(one, reader)
+    )
 
     def encoded(source, **options):
         read.clear()

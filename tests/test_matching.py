@@ -75,9 +75,9 @@ def test_the_shipped_model_is_small_and_its_cohort_is_what_the_code_makes_today(
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("weights.safetensors", lambda content: content[:-1] + b"?", "altered or cut off"),
+        ("weights.safetensors", lambda content: content[:-1] + bytes([content[-1] ^ 1]), "altered or cut off"),
         ("model.json", lambda content: content[:50], "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 1', b'"format": 9'), "upgrade irisray"),
+        ("model.json", lambda content: content.replace(b'"format": 2', b'"format": 9'), "format 2, not 9"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, name, change, message):

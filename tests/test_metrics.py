@@ -12,7 +12,7 @@ from irisray.evaluation import trial as trials
 from irisray.evaluation.summary import summarise
 from irisray.evaluation.tally import Tally
 from irisray.matching.samples import Sample
-from irisray.metrics import Curve
+from irisray.metrics import Curve, error_against_reject
 
 NAN = np.nan
 
@@ -110,3 +110,16 @@ def test_intervals_come_from_people_and_breakdowns_from_their_own_probes():
     groups = [(one["group"], one["probes"], one["eer"]) for one in summary["breakdowns"]["darkness"]]
     assert groups == [("darkest", 20, 0.6), ("middle", 20, 0), ("lightest", 20, 0)]
     assert "fnmr_at_fmr_0.0001" in summary["not_measurable"]
+
+
+def test_error_against_reject_in_a_case_worked_by_hand():
+    # Of 20 pairs, the two lowest scores are missed. One has the lowest quality, and one is in the best half.
+    scores, quality = np.arange(20.0), np.arange(20.0)
+    quality[[1, 15]] = 15, 1
+    steps = error_against_reject(scores, quality)
+    assert [steps[0], steps[1], steps[10]] == [
+        {"rejected": 0, "fnmr": 2 / 20},
+        {"rejected": pytest.approx(0.05), "fnmr": 1 / 19},
+        {"rejected": 0.5, "fnmr": 1 / 10},
+    ]
+    assert {step["fnmr"] for step in error_against_reject(scores, np.ones(20))} == {0.1}

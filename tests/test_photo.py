@@ -1,13 +1,16 @@
 import io
+import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
+import irisray
 from irisray.data.simulator import make_eye, take_photo
-from irisray.errors import UnreadableImage
+from irisray.errors import SeveralEyes, UnreadableImage
 from irisray.eye.photo import MAX_BYTES, infer_spectrum, load_photo
 
 NIR, VIS = (take_photo(make_eye(1, 0, 0), spectrum, 0).pixels for spectrum in ("nir", "vis"))
@@ -19,6 +22,10 @@ def saved(pixels, kind="PNG", mode=None, **options):
     return file.getvalue()
 
 
+def deep(pixels, white, suffix):
+    return cv2.imencode(suffix, np.rint(pixels[..., ::-1] * (white / 255)).astype(np.uint16))[1].tobytes()
+
+
 @pytest.mark.parametrize(
     ("image", "expected"),
     [
@@ -26,6 +33,13 @@ def saved(pixels, kind="PNG", mode=None, **options):
         (saved(VIS, "TIFF"), VIS),
         (saved(VIS, "WEBP", lossless=True), VIS),
         (saved(VIS, mode="RGBA"), VIS),
+        (saved(VIS, "JPEG2000"), VIS),
+        (saved(VIS, "TIFF", mode="CMYK"), VIS),
+        (deep(VIS, 65535, ".png"), VIS),
+        (deep(VIS, 4095, ".png"), VIS),
+        (deep(VIS, 1023, ".tif"), VIS),
+        (saved(NIR.astype(np.uint16) * 257, "TIFF", tiffinfo={262: 0}), 255 - NIR),
+        (saved(VIS, "TIFF", save_all=True, append_images=[Image.fromarray(VIS[::8, ::8])]), VIS),
         (saved(NIR, mode="RGB"), NIR),
         (saved(NIR, mode="P"), NIR),
         (saved(NIR, mode="LA"), NIR),
@@ -41,10 +55,45 @@ def test_each_way_of_saving_a_picture_gives_its_pixels(image, expected):
     assert np.array_equal(load_photo(image), expected)
 
 
-def test_exif_rotation_is_undone():
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "HEIF"])
+def test_exif_rotation_is_undone(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
-    assert np.array_equal(load_photo(saved(np.rot90(VIS), exif=exif)), VIS)
+    assert np.abs(load_photo(saved(np.rot90(VIS), kind, exif=exif.tobytes())) - VIS.astype(int)).mean() < 4
+
+
+def test_a_folder_of_lossy_copies_gives_one_decision(tmp_path):
+    copies = {
+        "a.JPG": ("JPEG", None),
+        "глаз.jpeg": ("JPEG", "CMYK"),
+        "目.WebP": ("WEBP", None),
+        "d.HEIC": ("HEIF", None),
+    }
+    vis, nir = (take_photo(make_eye(1, 1, 0), spectrum, 0).pixels for spectrum in ("vis", "nir"))
+    (folder := tmp_path / "photos").mkdir()
+    for name, (kind, mode) in copies.items():
+        (folder / name).write_bytes(saved(vis, kind, mode, quality=90))
+    for stray in ("Thumbs.db", "._a.JPG", "notes.txt"):
+        (folder / stray).write_bytes(b"no picture")
+    gallery = irisray.Gallery(tmp_path / "gallery")
+    gallery.enroll(nir, subject="a")
+    assert [(one.decision, one.spectrum) for one in gallery.identify(folder)] == [("match", "vis")] * len(copies)
+
+
+def test_a_tiff_of_several_photos_is_not_taken_for_its_first():
+    with pytest.raises(SeveralEyes, match="several pages"):
+        load_photo(saved(VIS, "TIFF", save_all=True, append_images=[Image.fromarray(NIR)]))
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.png").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    tracemalloc.start()
+    with pytest.raises(UnreadableImage, match="50 MB"):
+        load_photo(tmp_path / "huge.png")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1_000_000
 
 
 @pytest.mark.parametrize(
@@ -70,7 +119,7 @@ def test_a_bad_image_is_refused_with_its_cause(image, cause):
         load_photo(image)
 
 
-@given(st.sampled_from(["PNG", "JPEG", "BMP", "TIFF", "WEBP", "JPEG2000"]), st.floats(0, 0.9))
+@given(st.sampled_from(["PNG", "JPEG", "BMP", "TIFF", "WEBP", "JPEG2000", "HEIF"]), st.floats(0, 0.9))
 def test_a_file_cut_anywhere_is_refused(kind, kept):
     content = saved(VIS[::4, ::4], kind)
     with pytest.raises(UnreadableImage):
@@ -80,3 +129,11 @@ def test_a_file_cut_anywhere_is_refused(kind, kept):
 def test_colour_is_taken_for_vis_and_grey_for_nir_even_with_a_tint():
     tinted = (NIR[..., None] * [0.95, 0.8, 1.0]).astype(np.uint8)
     assert [infer_spectrum(photo) for photo in (VIS, NIR, tinted)] == ["vis", "nir", "nir"]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_jpeg_is_turned_as_pillow_turns_it(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = saved(VIS[::4, ::4], "JPEG", exif=exif)
+    assert np.array_equal(load_photo(content), ImageOps.exif_transpose(Image.open(io.BytesIO(content))))

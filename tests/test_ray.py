@@ -75,7 +75,7 @@ def test_a_taken_port_is_refused_before_ray_starts(cli, gallery):
 def test_two_workers_train_a_model_that_loads(training, tmp_path):
     done = run(*training, tmp_path / "model", "--steps", 3)
     assert load_model(tmp_path / "model").fingerprint in done.stdout
-    assert json.loads((tmp_path / "model/model.json").read_text())["history"][0]["workers"] == 2
+    assert json.loads((tmp_path / "model/model.json").read_text())["history"][-1]["workers"] == 2
 
 
 @pytest.mark.long

@@ -12,14 +12,14 @@ from irisray.errors import SettingsError, TrainingError
 from irisray.gan.losses import coupling_loss
 from irisray.gan.networks import UNet
 from irisray.gan.settings import NetworkSettings
-from irisray.training.plan import plan_run
+from irisray.training.plan import Photos, plan_cpgan
 from irisray.training.runs import launch_here, train_into
 
 TINY = {"steps": 4, "batch": 4, "checkpoint_every": 2, "model": {"network": {"width": 4, "channels": 8}}}
 
 
-def train(out, changes=TINY, watch=lambda metrics: None, source=None, **options):
-    return train_into(out, plan_run(source, changes, **options), launch_here, watch)
+def train(out, changes=TINY, watch=lambda metrics: None, photos=None, start=None):
+    return train_into(out, plan_cpgan(photos, changes, start), launch_here, watch)
 
 
 def test_coupling_is_the_papers_equation_five_in_a_case_worked_by_hand():
@@ -51,7 +51,8 @@ def test_training_separates_mates_and_moves_all_four_networks(tmp_path):
     late = train(tmp_path / "late", TINY | {"steps": 90, "batch": 8, "checkpoint_every": 30}, history.append)
     assert history[-1]["separation"] > 1.15 * history[0]["separation"]
     assert history[-1]["reconstruction"] < history[0]["reconstruction"]
-    assert [name for name in late.arrays if np.array_equal(early.arrays[name], late.arrays[name])] == ["cohort"]
+    same = {name.split(".")[0] for name in late.arrays if np.array_equal(early.arrays[name], late.arrays[name])}
+    assert same == {"cohort", "segmenter"}
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
@@ -69,12 +70,14 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
 
 
 def test_a_model_trained_on_photos_names_its_people_and_can_enrol(people, rows, tmp_path):
-    model = train(tmp_path / "model", source=people / "all.csv", without_fold="1")
-    assert model.history[0]["data"]["subjects"] == sorted({row["subject"] for row in rows["nir"] if row["fold"] == "0"})
+    model = train(tmp_path / "model", photos=Photos(people / "all.csv", without_fold="1"))
+    assert model.history[-1]["data"]["subjects"] == sorted(
+        {row["subject"] for row in rows["nir"] if row["fold"] == "0"}
+    )
     Gallery(tmp_path / "gallery", tmp_path / "model").enroll(people / "nir.csv")
     assert Gallery(tmp_path / "gallery").info().model == model.fingerprint
     further = train(tmp_path / "further", {"steps": 1, "batch": 2, "learning_rate": 1e-9}, start=tmp_path / "model")
-    assert len(further.history) == 2
+    assert len(further.history) == len(model.history) + 1
     assert all(np.allclose(further.arrays[name], array, atol=1e-6) for name, array in model.arrays.items())
 
 
@@ -82,19 +85,19 @@ def test_training_keeps_to_its_protocols_images(tmp_path):
     irisray.simulate(tmp_path, 2, shots=7, layout="polyu-strips")
     for image in tmp_path.rglob("*_[567].png"):
         image.write_bytes(b"")
-    assert {name[-6:] for name in plan_run(tmp_path, TINY, protocol="cross-eyed").refusals} == {"_5.png"}
+    assert {name[-6:] for name in plan_cpgan(Photos(tmp_path, "cross-eyed"), TINY).refusals} == {"_5.png"}
 
 
 def test_low_resolution_changes_only_its_own_spectrum():
-    sharp, blurred = (plan_run(None, {"resolution": one}).pairs.batch(0, 0, 2) for one in ("hr-hr", "lr-hr"))
+    sharp, blurred = (plan_cpgan(None, {"resolution": one}).pairs.batch(0, 0, 2) for one in ("hr-hr", "lr-hr"))
     assert [np.array_equal(sharp[:, side], blurred[:, side]) for side in (0, 1)] == [False, True]
 
 
 def test_runs_that_cant_work_are_refused(people, tmp_path):
     with pytest.raises(TrainingError, match="both NIR and VIS"):
-        plan_run(people / "nir.csv", TINY)
+        plan_cpgan(Photos(people / "nir.csv"), TINY)
     with pytest.raises(SettingsError, match="no image is in fold '7'"):
-        plan_run(people / "all.csv", TINY, without_fold="7")
+        plan_cpgan(Photos(people / "all.csv", without_fold="7"), TINY)
     with pytest.raises(TrainingError, match="lower learning_rate"):
         train(tmp_path, TINY | {"learning_rate": 1e30})
 
@@ -103,7 +106,7 @@ def test_local_training_needs_no_ray_faiss_or_database(tmp_path):
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['ray', 'faiss', 'sqlalchemy', 'pydantic', 'fastapi']));"
         "import pathlib; from irisray.training import plan, runs;"
-        "runs.train_into(pathlib.Path(sys.argv[1]), plan.plan_run(None, {'steps': 1}), runs.launch_here, print)"
+        "runs.train_into(pathlib.Path(sys.argv[1]), plan.plan_cpgan(None, {'steps': 1}), runs.launch_here, print)"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
     assert (tmp_path / "model.json").exists()

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from irisray.cli import galleries, images, running, scoring
+from irisray.cli import galleries, images, running, scoring, training
 from irisray.cli.output import complain
 from irisray.errors import IrisrayError
 
@@ -30,7 +30,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(galleries.upkeep, name="gallery")
-app.add_typer(running.train, name="train")
+app.add_typer(training.train, name="train")
 app.add_typer(scoring.cache, name="cache")
 
 

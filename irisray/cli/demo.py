@@ -15,6 +15,7 @@ from irisray.evaluation.pages import render_page
 from irisray.eye.photo import Spectrum
 from irisray.eye.pictures import encode
 from irisray.gallery import Gallery
+from irisray.matching.model import load_model
 from irisray.parallel import in_order
 from irisray.service.server import serving
 
@@ -63,7 +64,9 @@ def run_demo(out: Path) -> None:
         f"of {STRANGERS} strangers, with {outcomes.count('wrong person')} wrong matches."
     )
     enrolments = {record.subject: record for record in references}
-    page = render_page("demo.html", summary=summary, searches=searches, enrolments=enrolments)
+    page = render_page(
+        "demo.html", lambda _: load_model().reader, summary=summary, searches=searches, enrolments=enrolments
+    )
     (out / "report.html").write_text(page, "utf-8")
     say(summary)
     say(f"See the pictures in {out / 'report.html'}")

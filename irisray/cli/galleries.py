@@ -6,7 +6,17 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from irisray import defaults
-from irisray.cli.options import GalleryFolder, Json, MaxRotation, Mirror, ModelFolder, Sources, Spectrum
+from irisray.cli.options import (
+    GalleryFolder,
+    Gates,
+    Json,
+    MaxRotation,
+    Mirror,
+    ModelFolder,
+    Segmenter,
+    Sources,
+    Spectrum,
+)
 from irisray.cli.output import complain, emit, finish, progress, say
 from irisray.results import Identification
 
@@ -21,6 +31,8 @@ def enroll(
     spectrum: Spectrum = None,
     as_json: Json = False,
     model: ModelFolder = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
 ) -> None:
     """Create or extend a gallery. Running it again adds nothing twice."""
     from irisray.data.sources import collect
@@ -29,7 +41,7 @@ def enroll(
     records = collect(sources, subject, eye, spectrum)
     counts: Counter[str] = Counter()
     assumed: Counter[str | None] = Counter()
-    with Gallery(folder, model) as gallery:
+    with Gallery(folder, model, segmenter=segmenter, gates=gates) as gallery:
         for result in progress(gallery.enroll_each(records), len(records), "Enrolling"):
             counts[result.status] += 1
             assumed[result.spectrum] += bool(result.spectrum_assumed)
@@ -54,6 +66,7 @@ def identify(
     shortlist: Annotated[float | None, Option(help="Force a shortlist: a count, or a share such as 0.05.")] = None,
     spectrum: Spectrum = None,
     model: ModelFolder = None,
+    gates: Gates = None,
     max_rotation: MaxRotation = defaults.ROTATION,
     mirror: Mirror = False,
 ) -> None:
@@ -65,7 +78,7 @@ def identify(
 
     settings = SearchSettings(fpir, top, exact, shortlist, Freedom(max_rotation, mirror))
     records, unusable = collect(sources, spectrum=spectrum), 0
-    with Gallery(folder, model) as gallery:
+    with Gallery(folder, model, gates=gates) as gallery:
         for result in progress(gallery.identify_each(records, settings), len(records), "Searching"):
             unusable += result.decision == "unusable"
             if as_json:

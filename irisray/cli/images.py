@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from irisray import defaults
-from irisray.cli.options import Json, MaxRotation, Mirror, ModelFolder, Sources, Spectrum
+from irisray.cli.options import Gates, Json, MaxRotation, Mirror, ModelFolder, Segmenter, Sources, Spectrum
 from irisray.cli.output import emit, finish, progress, say
 
 
@@ -30,20 +30,25 @@ def inspect(
     as_json: Json = False,
     pictures: Annotated[Path | None, Option(help="Draw each eye's boundaries, mask and strip in this folder.")] = None,
     spectrum: Spectrum = None,
+    model: ModelFolder = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
 ) -> None:
     """Show each image's boundaries and quality, or why it is unusable."""
     from irisray.data.inspection import inspect_each
     from irisray.data.sources import collect
+    from irisray.matching.model import load_model
 
+    reader = load_model(model, segmenter, gates).reader
     records, unusable = collect(sources, spectrum=spectrum), 0
-    for result in progress(inspect_each(records, pictures), len(records), "Inspecting"):
+    for result in progress(inspect_each(records, reader, pictures), len(records), "Inspecting"):
         unusable += not result.usable
         if as_json:
             emit(result.to_dict())
         elif result.quality:
             circles = {"pupil": result.pupil, "iris": result.iris}
             found = ["{} radius {r:.0f} at ({x:.0f}, {y:.0f})".format(name, **c) for name, c in circles.items() if c]
-            area = f"{result.quality['usable_area']:.0%} in sight"
+            area = "{usable_area:.0f}% in sight, quality {score:.0f}".format(**result.quality)
             say(f"{result.path}: {', '.join([str(result.spectrum), *found, area])}")
         else:
             say(f"{result.path}: unusable: {result.reason}")
@@ -56,13 +61,17 @@ def verify(
     as_json: Json = False,
     fmr: Annotated[float, Option(help="The share of different eyes that may match.")] = defaults.FMR,
     model: ModelFolder = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
     max_rotation: MaxRotation = defaults.ROTATION,
     mirror: Mirror = False,
 ) -> None:
     """Say whether two images show the same eye."""
     from irisray import api
 
-    result = api.verify(first, second, fmr=fmr, model=model, max_rotation=max_rotation, mirror=mirror)
+    result = api.verify(
+        first, second, fmr=fmr, model=model, segmenter=segmenter, gates=gates, max_rotation=max_rotation, mirror=mirror
+    )
     if as_json:
         emit(result.to_dict())
     elif result.reason:

@@ -11,6 +11,8 @@ Sources = Annotated[
 GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelFolder = Annotated[Path | None, Option("--model", help="A model's folder, in place of the default one.")]
+Segmenter = Annotated[str | None, Option(help="learned, or hough for the Gabor paper's. Default: the model's.")]
+Gates = Annotated[Path | None, Option(help="A TOML file of quality limits, in place of the defaults.")]
 Spectrum = Annotated[str | None, Option(help="nir or vis, for unlabelled images. Otherwise colour is taken for vis.")]
 MaxRotation = Annotated[float, Option(help="Degrees of rotation to allow each way, from 20 to 180.")]
 Mirror = Annotated[bool, Option("--mirror", help="Also try each probe's mirror image.")]

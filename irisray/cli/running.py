@@ -1,63 +1,15 @@
-"""Commands that run for a while: training, the service, the demo and the benchmark."""
+"""Commands that run for a while: the service, the demo and the benchmark."""
 
 import contextlib
 import signal
-import tomllib
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option
 
-from irisray.cli.options import Eyes, GalleryFolder, Json, Protocol
-from irisray.cli.output import bar, complain, emit, finish, progress, say
-from irisray.errors import SettingsError
-
-train = Typer(help="Train a model.", no_args_is_help=True)
-
-
-@train.command()
-def cpgan(
-    out: Annotated[Path, Option(help="The new model's folder. Repeating the command resumes it.")],
-    sources: Annotated[
-        list[str] | None, Argument(metavar="[SOURCE]...", help="Eyes in both spectra. Default: the simulator.")
-    ] = None,
-    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
-    steps: Annotated[int | None, Option(help="In place of the settings' own.")] = None,
-    workers: Annotated[int, Option(min=1, max=64, help="Ray Train workers, on this machine.")] = 2,
-    start: Annotated[Path | None, Option("--from", help="A model to begin from.")] = None,
-    protocol: Protocol = "default",
-    eyes: Eyes = None,
-    without_fold: Annotated[str | None, Option(help="Leave out the people of this fold.")] = None,
-    local: Annotated[bool, Option("--local", help="Run the same loop in this process, without Ray.")] = False,
-) -> None:
-    """Train the coupled GAN whose embeddings make the shortlist."""
-    from irisray.cluster.launch import launch_on_ray
-    from irisray.training.plan import plan_run
-    from irisray.training.runs import launch_here, train_into
-
-    changes = _read_config(config) | ({} if steps is None else {"steps": steps})
-    run = plan_run(
-        sources,
-        changes,
-        start,
-        1 if local else workers,
-        protocol,
-        without_fold,
-        eyes,
-        partial(progress, title="Reading"),
-    )
-    for name, reason in run.refusals.items():
-        complain(f"{name}: unusable: {reason}")
-    with bar(run.settings.steps, "Training") as reach:
-
-        def watch(metrics: dict[str, float]) -> None:
-            reach(metrics["step"])
-            complain(", ".join(f"{name} {value:.5g}" for name, value in metrics.items()))
-
-        model = train_into(out, run, launch_here if local else launch_on_ray, watch)
-    say(f"Wrote model {model.fingerprint} to {out}.")
-    finish(len(run.refusals), len(run.refusals) + 1)
+from irisray.cli.options import GalleryFolder, Json
+from irisray.cli.output import emit, progress, say
 
 
 def serve(
@@ -96,10 +48,3 @@ def bench(
             emit(row.to_dict())
         else:
             say(row.describe())
-
-
-def _read_config(config: Path | None) -> dict[str, Any]:
-    try:
-        return tomllib.loads(config.read_text("utf-8-sig")) if config else {}
-    except ValueError as error:
-        raise SettingsError(f"{config} is not UTF-8 TOML: {error}") from None

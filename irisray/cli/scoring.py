@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from irisray import defaults
-from irisray.cli.options import Eyes, Json, MaxRotation, Mirror, ModelFolder, Protocol, Sources
+from irisray.cli.options import Eyes, Gates, Json, MaxRotation, Mirror, ModelFolder, Protocol, Segmenter, Sources
 from irisray.cli.output import complain, emit, finish, progress, say
 
 OnRay = Annotated[bool, Option("--ray", help="Run on Ray Data, resumably. OUT is then a folder, local or s3://.")]
@@ -20,6 +20,8 @@ def score(
     out: Annotated[str, Option(help="A .csv or .parquet file.")],
     matcher: Annotated[str, Option(help="default or cpgan.")] = "default",
     model: ModelFolder = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
     max_rotation: MaxRotation = defaults.ROTATION,
     mirror: Mirror = False,
     on_ray: OnRay = False,
@@ -33,7 +35,7 @@ def score(
     from irisray.matching.score_files import check_score_file, write_scores
     from irisray.matching.templates import Freedom
 
-    encoder = Encoder(load_model(model), (matcher,), Freedom(max_rotation, mirror))
+    encoder = Encoder(load_model(model, segmenter, gates), (matcher,), Freedom(max_rotation, mirror))
     rows, columns = collect(probes), collect(references)
     pairs = len(rows) * len(columns)
     if on_ray:
@@ -61,6 +63,8 @@ def evaluate(
     model: Annotated[list[Path] | None, Option(help="A model's folder. Give one for each --fold to pool them.")] = None,
     resolution: Annotated[list[str] | None, Option(help="hr-hr, lr-hr, hr-lr or lr-lr (probe first), or all.")] = None,
     eyes: Eyes = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
     export: Annotated[bool, Option("--export", help="Also write the scores for bob and pyeer.")] = False,
     use_cache: Annotated[bool, Option("--cache/--no-cache", help="Keep encoded images for the next run.")] = True,
     on_ray: OnRay = False,
@@ -71,7 +75,9 @@ def evaluate(
     from irisray.evaluation.run import evaluate_here
     from irisray.locations import locate
 
-    plan = plan_evaluation(sources, protocol, fold or (), matcher or (), model or (), resolution or (), eyes)
+    plan = plan_evaluation(
+        sources, protocol, fold or (), matcher or (), model or (), resolution or (), eyes, segmenter, gates
+    )
     if on_ray:
         from irisray.cluster.jobs import evaluate_job
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from irisray.cluster.local import local_ray
-from irisray.training.cpgan import Metrics, Run
+from irisray.training.loop import Metrics, Run
 
 
 def launch_on_ray(run: Run, checkpoints: Path, watch: Callable[[Metrics], None]) -> Path:

@@ -1,4 +1,4 @@
-"""Ray Train around the cpGAN's loop. Import this only while Ray runs: see `local_ray`."""
+"""Ray Train around the training loop. Import this only while Ray runs: see `local_ray`."""
 
 import tempfile
 import threading
@@ -18,8 +18,8 @@ from ray.train.torch.config import _set_torch_distributed_env_vars, _setup_torch
 from ray.util.queue import Queue
 
 from irisray.errors import TrainingError
-from irisray.training import cpgan
-from irisray.training.cpgan import Metrics, Run, State
+from irisray.training import loop
+from irisray.training.loop import Metrics, Run, State
 from irisray.training.runs import STATE_FILE
 
 
@@ -87,4 +87,4 @@ def _work(config: dict[str, Any]) -> None:
         config["progress"].put(metrics)
 
     last = ray.train.get_checkpoint()
-    cpgan.train(ray.get(config["run"]), Path(last.path, STATE_FILE) if last else None, report, get_device())
+    loop.train(ray.get(config["run"]), Path(last.path, STATE_FILE) if last else None, report, get_device())

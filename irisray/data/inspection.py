@@ -7,17 +7,18 @@ from pathlib import Path
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.pictures import draw_eye, encode
+from irisray.eye.reader import Reader
 from irisray.locations import write
 from irisray.parallel import in_order
 from irisray.results import Inspection
 
 
-def inspect_each(records: list[Record], pictures: Path | None = None) -> Iterator[Inspection]:
+def inspect_each(records: list[Record], reader: Reader, pictures: Path | None = None) -> Iterator[Inspection]:
     """With `pictures`, each usable eye is also drawn there, under its number and name."""
 
     def inspect(numbered: tuple[int, Record]) -> Inspection:
         number, record = numbered
-        eye = record.read()
+        eye = record.read(reader)
         if isinstance(eye, UnusableImage):
             return Inspection(record.name, usable=False, reason=str(eye))
         if pictures:

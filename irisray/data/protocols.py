@@ -200,7 +200,7 @@ def _with_spectra(records: list[Record]) -> list[Record]:
 
     def inferred(record: Record) -> Record:
         try:
-            return replace(record, spectrum=infer_spectrum(load_photo(record.image)))
+            return replace(record, spectrum=infer_spectrum(load_photo(record.image, record.part)))
         except UnusableImage:
             return record
 

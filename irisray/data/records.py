@@ -9,7 +9,7 @@ import numpy as np
 
 from irisray.errors import SourceError, UnusableImage
 from irisray.eye.photo import ImageLike, Spectrum
-from irisray.eye.reader import Eye, read_eye, read_strip
+from irisray.eye.reader import Eye, Reader
 from irisray.locations import S3Path
 
 SPELLINGS = {
@@ -31,11 +31,16 @@ class Record:
     fold: str | None = None
     capture: str | None = None  # Shared by images that were taken at one instant.
     unwrapped: bool = False  # The image is a ready-made strip, not a photo.
+    part: int | None = None  # Which image of an ISO record that holds several.
 
-    def read(self) -> Eye | UnusableImage:
+    def read(self, reader: Reader) -> Eye | UnusableImage:
         """The eye, or why there is none."""
         try:
-            return (read_strip if self.unwrapped else read_eye)(self.image, self.spectrum)
+            return (
+                reader.strip(self.image, self.spectrum)
+                if self.unwrapped
+                else reader.eye(self.image, self.spectrum, self.part)
+            )
         except UnusableImage as refusal:
             return refusal
 
@@ -44,7 +49,8 @@ class Record:
         """Equal for two records of one file, however its path was spelled."""
         if isinstance(self.image, bytes | np.ndarray):
             return id(self)
-        return str(self.image) if isinstance(self.image, S3Path) else os.path.normpath(Path(self.image).absolute())
+        file = str(self.image) if isinstance(self.image, S3Path) else os.path.normpath(Path(self.image).absolute())
+        return file if self.part is None else f"{file}#{self.part + 1}"
 
     @property
     def labels(self) -> tuple[str | None, ...]:

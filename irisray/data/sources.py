@@ -12,12 +12,15 @@ import numpy as np
 from irisray.data import manifest
 from irisray.data.layouts import recognise
 from irisray.data.records import Record, clean_label
-from irisray.errors import SourceError
-from irisray.eye.photo import ImageLike
+from irisray.errors import SourceError, UnusableImage
+from irisray.eye import iso
+from irisray.eye.photo import ImageLike, read_content
 from irisray.locations import S3Path, locate
 
 Source = ImageLike | Record | Iterable[ImageLike | Record]
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2", ".pgm", ".ppm"}
+JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".jpf", ".jpx"}
+OTHER_SUFFIXES = {".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".heic", ".heif", ".hif"}
+IMAGE_SUFFIXES = {*JPEG_SUFFIXES, *OTHER_SUFFIXES, *iso.SUFFIXES}
 
 
 def collect(
@@ -29,20 +32,19 @@ def collect(
     if isinstance(source, io.IOBase) or not isinstance(source, Iterable | os.PathLike | S3Path | Record):
         raise SourceError(f"give an image as a path, bytes or an array, not as {type(source).__name__}")
     items = [source] if isinstance(source, str | os.PathLike | S3Path | bytes | np.ndarray | Record) else source
-    records = [
-        record
-        for number, item in enumerate(items, 1)
-        for record in _expand(item, number, by_layout="subject" not in labels)
-    ]
+    records: list[Record] = []
+    for number, item in enumerate(items, 1):
+        if isinstance(item, Record):
+            records.append(item)
+        else:
+            records += (one for file in _expand(item, number, "subject" not in labels) for one in _images_in(file))
     if not records:
         raise SourceError("no images were given")
     return [_labelled(record, labels) for record in records] if labels else records
 
 
-def _expand(item: ImageLike | Record, number: int, by_layout: bool) -> Iterator[Record]:
-    if isinstance(item, Record):
-        yield item
-    elif isinstance(item, bytes | np.ndarray):
+def _expand(item: ImageLike, number: int, by_layout: bool) -> Iterator[Record]:
+    if isinstance(item, bytes | np.ndarray):
         yield Record(f"image {number}", item)
     elif os.path.isdir(str(place := locate(item))):  # noqa: PTH112 - Path.is_dir raises for an overlong name.
         records = _some(_folder(Path(str(place))), item)
@@ -51,6 +53,32 @@ def _expand(item: ImageLike | Record, number: int, by_layout: bool) -> Iterator[
         yield from _some(manifest.read_manifest(place), item)
     else:
         yield Record(str(item), place)
+
+
+def _images_in(file: Record) -> list[Record]:
+    """An ISO record names each image's eye, and may hold both. Listed with an eye, it gives only that one."""
+    image = file.image
+    if isinstance(image, np.ndarray) or not (
+        image.startswith(iso.MAGIC) if isinstance(image, bytes) else locate(image).suffix.lower() in iso.SUFFIXES
+    ):
+        return [file]
+    try:
+        eyes = [one.eye for one in iso.representations(read_content(image))]
+    except UnusableImage:
+        return [file]  # Reading it gives the reason.
+    listed = file.eye if file.eye != "unknown" else None
+    parts = [part for part, eye in enumerate(eyes) if not listed or eye in (listed, None)]
+    if not parts:
+        raise SourceError(f"{file.name} is listed as a {listed} eye, and its own header says {eyes[0]}")
+    return [
+        replace(
+            file,
+            name=f"{file.name}#{part + 1}" if len(parts) > 1 else file.name,
+            eye=eyes[part] or file.eye,
+            part=part if len(eyes) > 1 else None,
+        )
+        for part in parts
+    ]
 
 
 def _folder(folder: Path) -> list[Record]:

@@ -40,7 +40,18 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
         content = read_content(record.image)
     except UnusableImage as refusal:
         return Sample(reason=str(refusal))
-    how = repr((code_version(), encoder.model.fingerprint, encoder.freedom, record.spectrum, record.unwrapped))
+    model = encoder.model
+    how = repr(
+        (
+            code_version(),
+            model.fingerprint,
+            model.gates,
+            encoder.freedom,
+            record.spectrum,
+            record.unwrapped,
+            record.part,
+        )
+    )
     key = hashlib.sha256(how.encode() + content).hexdigest()
     file = cache_folder() / key[:2] / f"{key}.safetensors"
     try:
@@ -60,5 +71,5 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
 def code_version() -> str:
     """Changes with any code that a sample depends on, so that a stale one is never used."""
     package = Path(__file__).parents[1]
-    files = sorted(file for part in ("eye", "gan", "kernels", "matching") for file in (package / part).glob("*.py"))
+    files = sorted(file for part in ("eye", "gan", "kernels", "matching") for file in (package / part).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -12,7 +12,7 @@ from irisray.data.simulator.dataset import MARKER
 from irisray.data.sources import Source, collect
 from irisray.errors import SettingsError, SourceError
 from irisray.evaluation.trial import Trial
-from irisray.matching.model import Model, ModelLike, load_model
+from irisray.matching.model import GatesLike, Model, ModelLike, load_model
 from irisray.matching.samples import Encoder, feature_name
 
 
@@ -48,6 +48,8 @@ def plan_evaluation(
     models: Sequence[ModelLike] = (),
     resolutions: Sequence[str] = (),
     eyes: Path | None = None,
+    segmenter: str | None = None,
+    gates: GatesLike = None,
 ) -> Plan:
     """With several models, each tests the fold in the same place of `folds`, and the results are pooled."""
     rules = protocols.find_protocol(protocol)
@@ -60,7 +62,7 @@ def plan_evaluation(
         systems.append(System(matcher if settings == ["hr-hr"] else f"{matcher}-{setting}", (probe, reference)))
     # The search for misfiled images always uses the default matcher's codes.
     names = tuple(sorted({"default", *(name for system in systems for name in system.features)}))
-    loaded = [load_model(model) for model in models or [None]]
+    loaded = [load_model(model, segmenter, gates) for model in models or [None]]
     if len(loaded) > 1 and (len(folds) != len(loaded) or len({model.settings for model in loaded}) > 1):
         raise SettingsError("to pool folds, give one model for each fold, in the same order and with equal settings")
     keys: Sequence[str | None] = folds if len(loaded) > 1 else [None]
@@ -97,7 +99,8 @@ def plan_evaluation(
 
 
 def _people_seen(model: Model) -> set[str]:
-    return {subject for run in model.history for subject in run["data"].get("subjects", ())}
+    used = (run for run in model.history if run["part"] != "segmenter" or model.settings.segmenter == "learned")
+    return {subject for run in used for subject in run["data"].get("subjects", ())}
 
 
 def _folder(record: Record) -> Path | None:

@@ -2,6 +2,7 @@
 
 import io
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,12 +15,13 @@ DEEPEST_RANK = 20
 probit = np.vectorize(lambda rate: NormalDist().inv_cdf(min(max(rate, 1e-9), 1 - 1e-9)))
 
 
-def draw_plots(tallies: dict[str, Tally], probes: int) -> dict[str, bytes]:
-    """By title: DET, ROC and CMC with every matcher on each, and then each matcher's score histograms."""
+def draw_plots(tallies: dict[str, Tally], summaries: dict[str, Any], probes: int) -> dict[str, bytes]:
+    """By title: four curves with every matcher on each, and then each matcher's score histograms."""
     everyone = np.ones(probes, int)
     det = _axes("False match rate", "False non-match rate")
     roc = _axes("False match rate", "Genuine accept rate")
     cmc = _axes("Rank, in eyes", "Right eye within that rank")
+    reject = _axes("Genuine pairs set aside, lowest quality first", "False non-match rate")
     histograms = {}
     for name, tally in tallies.items():
         curve, ranks = tally.curve(everyone), range(1, DEEPEST_RANK + 1)
@@ -31,6 +33,8 @@ def draw_plots(tallies: dict[str, Tally], probes: int) -> dict[str, bytes]:
         det.step(probit(fmr), probit(fnmr), where="pre", label=name)
         roc.step(fmr, 1 - fnmr, where="pre", label=name)
         cmc.plot(ranks, [tally.cmc(everyone, rank) or 0.0 for rank in ranks], marker=".", label=name)
+        steps = summaries[name]["error_against_reject"]
+        reject.plot([one["rejected"] for one in steps], [one["fnmr"] for one in steps], marker=".", label=name)
         histogram = histograms[f"Scores of {name}"] = _axes("Score (higher is more alike)", "Pairs")
         for counts, kind, colour in zip(tally.histograms, ("genuine", "impostor"), ("#1a7f45", "#c62828"), strict=True):
             histogram.stairs(counts, tally.histogram_edges, fill=True, alpha=0.6, color=colour, label=kind)
@@ -40,7 +44,9 @@ def draw_plots(tallies: dict[str, Tally], probes: int) -> dict[str, bytes]:
     det.set(xlim=probit([DET_TICKS[0] / 2, 0.6]), ylim=probit([DET_TICKS[1] / 2, 0.7]))
     roc.set_xscale("log")
     cmc.set_xticks([1, 5, 10, 15, 20])
-    return {title: _png(axes) for title, axes in {"DET": det, "ROC": roc, "CMC": cmc, **histograms}.items()}
+    reject.set_ylim(bottom=0)
+    plots = {"DET": det, "ROC": roc, "CMC": cmc, "Error against reject": reject, **histograms}
+    return {title: _png(axes) for title, axes in plots.items()}
 
 
 def _axes(across: str, up: str) -> Axes:

@@ -6,9 +6,9 @@ import numpy as np
 
 from irisray.evaluation.misfiled import Misfiled
 from irisray.evaluation.pages import render_page
+from irisray.evaluation.plan import Plan
 from irisray.evaluation.plots import draw_plots
 from irisray.evaluation.tally import Tally
-from irisray.evaluation.trial import Trial
 
 PAIRS_SHOWN = 6
 MISFILED_SHOWN = 24
@@ -40,8 +40,9 @@ def spell(name: str, value: float | None) -> str:
     return {"auc": f"{value:.4f}", "d_prime": f"{value:.2f}"}.get(name, f"{value:.2%}")
 
 
-def render_report(results: dict[str, Any], trial: Trial, tallies: dict[str, Tally], misfiled: list[Misfiled]) -> str:
+def render_report(results: dict[str, Any], plan: Plan, tallies: dict[str, Tally], misfiled: list[Misfiled]) -> str:
     """The pictured pairs are the first matcher's."""
+    trial = plan.trial
     tally, images = tallies[results["matcher"]], trial.images
     scores = tally.genuine_scores
     worst = [pair for pair in np.argsort(scores, kind="stable") if np.isfinite(scores[pair])][:PAIRS_SHOWN]
@@ -61,11 +62,12 @@ def render_report(results: dict[str, Any], trial: Trial, tallies: dict[str, Tall
     }
     return render_page(
         "report.html",
+        lambda record: plan.encoder_of(record).model.reader,
         results=results,
         measures=MEASURES,
         headlines=HEADLINES,
         spell=spell,
-        plots=draw_plots(tallies, len(trial.probes)),
+        plots=draw_plots(tallies, results["matchers"], len(trial.probes)),
         pairs={kind: [(images[a], images[b], score) for a, b, score in some] for kind, some in pairs.items()},
         unusable=results["unusable"][:UNUSABLE_SHOWN],
     )

@@ -82,5 +82,5 @@ def conclude(
         ],
     }
     write(out / "metrics.json", json.dumps(results, indent=2, allow_nan=False).encode())
-    write(out / "report.html", render_report(results, trial, tallies, misfiled).encode(errors="backslashreplace"))
+    write(out / "report.html", render_report(results, plan, tallies, misfiled).encode(errors="backslashreplace"))
     return results

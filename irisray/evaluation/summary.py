@@ -8,13 +8,14 @@ import numpy as np
 from irisray.evaluation.tally import Measures, Tally
 from irisray.evaluation.trial import Trial
 from irisray.matching.samples import Sample
+from irisray.metrics import error_against_reject
 
 RESAMPLES = 500
 LEAST_PEOPLE = 5  # With fewer, an interval would only mislead.
 # Each breakdown's trait, and the names of its lowest, middle and highest third.
 BREAKDOWNS = {
     "darkness": ("grey_level", ("darkest", "middle", "lightest")),
-    "quality": ("usable_area", ("most hidden", "middle", "least hidden")),
+    "quality": ("score", ("worst", "middle", "best")),
     "resolution": ("iris_radius", ("smallest", "middle", "largest")),
 }
 
@@ -39,11 +40,14 @@ def summarise(trial: Trial, tally: Tally, samples: list[Sample]) -> dict[str, An
     for name in (name for name, value in measures.items() if value is not None):
         if values := [value for one in resampled if (value := one[name]) is not None]:
             intervals[name] = np.quantile(values, (0.025, 0.975)).tolist()
+    quality = np.array([sample.traits.get("score", -1) for sample in samples])
+    worse = np.minimum(quality[trial.probes[tally.genuine_probes]], quality[trial.references[tally.genuine_references]])
     return {
         **measures,
         **_sizes(tally, everyone),
         "intervals": intervals,
         "not_measurable": [name for name, value in measures.items() if value is None],
+        "error_against_reject": error_against_reject(tally.genuine_scores, worse),
         "breakdowns": {name: list(_thirds(trial, tally, samples, *how)) for name, how in BREAKDOWNS.items()},
     }
 

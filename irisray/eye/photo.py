@@ -4,10 +4,13 @@ import io
 import os
 from typing import Literal
 
+import cv2
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from irisray.errors import UnreadableImage
+from irisray.errors import SeveralEyes, UnreadableImage
+from irisray.eye import iso
 from irisray.locations import S3Path, locate
 
 Spectrum = Literal["nir", "vis"]
@@ -19,14 +22,18 @@ MAX_PIXELS = 64_000_000
 MIN_SIDE = 64
 MAX_ASPECT = 8
 # Pillow would otherwise try every plug-in, and some of them start other programs.
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "PPM")
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "PPM", "HEIF")
+PHOTOMETRIC, WHITE_IS_ZERO = 262, 0  # A TIFF tag, and a value of it.
+
+pillow_heif.register_heif_opener()
 
 
-def load_photo(image: ImageLike) -> np.ndarray:
-    """Pixels as uint8, (height, width) for grey or (height, width, 3) for RGB."""
+def load_photo(image: ImageLike, part: int | None = None) -> np.ndarray:
+    """Pixels as uint8, (height, width) for grey or (height, width, 3) for RGB. `part` picks one of an ISO record's."""
     if isinstance(image, np.ndarray):
         return _from_array(image)
-    return _from_array(_decode(read_content(image)))
+    content = read_content(image)
+    return _from_array(_from_record(content, part) if content.startswith(iso.MAGIC) else _decode(content))
 
 
 def infer_spectrum(photo: np.ndarray) -> Spectrum:
@@ -40,11 +47,25 @@ def infer_spectrum(photo: np.ndarray) -> Spectrum:
 
 
 def read_content(image: str | os.PathLike[str] | S3Path | bytes) -> bytes:
-    """A file's bytes, stopping just past the limit."""
-    if isinstance(image, bytes):
-        return image
+    """A file's bytes, if there are any and not too many."""
+    content = image if isinstance(image, bytes) else _read_file(image)
+    _check_length(len(content))
+    if not content:
+        raise UnreadableImage("the file is empty")
+    return content
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_BYTES:
+        raise UnreadableImage(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
+
+
+def _read_file(path: str | os.PathLike[str] | S3Path) -> bytes:
     try:
-        with locate(image).open("rb") as file:
+        with locate(path).open("rb") as file:
+            if file.seekable():
+                _check_length(file.seek(0, os.SEEK_END))
+                file.seek(0)
             return file.read(MAX_BYTES + 1)
     except FileNotFoundError:
         raise UnreadableImage("the file is missing") from None
@@ -52,24 +73,57 @@ def read_content(image: str | os.PathLike[str] | S3Path | bytes) -> bytes:
         raise UnreadableImage(f"the file can't be read: {error}") from None
 
 
+def _from_record(content: bytes, part: int | None) -> np.ndarray:
+    images = iso.representations(content)
+    if (len(images) > 1 and part is None) or (part or 0) >= len(images):
+        raise SeveralEyes(f"the record holds {len(images)} images: give one image at a time")
+    one = images[part or 0]
+    _check_size(one.width, one.height)
+    if one.raw:
+        pixels = np.frombuffer(one.image, one.raw[0]).reshape(one.height, one.width, one.raw[1])
+    elif (pixels := _decode(bytes(one.image))).shape[:2] != (one.height, one.width):
+        found = f"{pixels.shape[1]}x{pixels.shape[0]}"
+        raise UnreadableImage(f"the record says that its image is {one.width}x{one.height}, and it is {found}")
+    return pixels[:: -1 if one.upside_down else 1, :: -1 if one.mirrored else 1]
+
+
 def _decode(content: bytes) -> np.ndarray:
-    if not content:
-        raise UnreadableImage("the file is empty")
-    if len(content) > MAX_BYTES:
-        raise UnreadableImage(f"the file is larger than the limit of {MAX_BYTES // 10**6} MB")
     try:
-        picture: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
+        picture = Image.open(io.BytesIO(content), formats=FORMATS)
         _check_size(*picture.size)
+        if picture.format == "TIFF" and getattr(picture, "is_animated", False):
+            _check_one_page(picture)
+        # Pillow copies a JPEG's pixels twice, and of 16-bit colour keeps only the high byte, which may be near empty.
+        deep = any(";16" in str(tile.args) for tile in picture.tile)
+        if picture.mode in ("RGB", "RGBA") and (deep or picture.format in ("JPEG", "MPO")):
+            return _decode_colour(content)
         ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode not in ("L", "RGB", "F") and not picture.mode.startswith("I"):
-            picture = picture.convert("RGB")
-        return np.asarray(picture)
+        if picture.mode.startswith("I;16") and picture.getexif().get(PHOTOMETRIC) == WHITE_IS_ZERO:
+            return ~np.asarray(picture)  # Pillow inverts only the 8-bit kind.
+        plain = picture.mode in ("L", "RGB", "F") or picture.mode.startswith("I")
+        return np.asarray(picture if plain else picture.convert("RGB"))
     except UnidentifiedImageError:
         raise UnreadableImage(f"the file is not an image in a known format ({', '.join(FORMATS)})") from None
     except Image.DecompressionBombError:
         raise UnreadableImage(f"the image is larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, cv2.error) as error:
         raise UnreadableImage(f"the file is cut off or damaged: {error}") from None
+
+
+def _decode_colour(content: bytes) -> np.ndarray:
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if pixels is None:
+        raise ValueError("its pixels can't be decoded")
+    return pixels
+
+
+def _check_one_page(picture: Image.Image) -> None:
+    """A smaller second page is a preview."""
+    width = picture.width
+    picture.seek(1)
+    if picture.width > width / 2:
+        raise SeveralEyes("the file holds several pages: save each as a file of its own")
+    picture.seek(0)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -86,7 +140,9 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
         raise UnreadableImage(f"an array of {pixels.dtype} shaped {pixels.shape} is not a grey, RGB or RGBA image")
     _check_size(pixels.shape[1], pixels.shape[0])
     if pixels.ndim == 3:
-        grey = pixels.shape[2] == 1 or all(np.array_equal(pixels[..., 0], pixels[..., c]) for c in (1, 2))
+        # A glance settles it for most colour photos.
+        views = (pixels[::16, ::16], pixels)
+        grey = pixels.shape[2] == 1 or all(np.array_equal(one[..., 0], one[..., c]) for one in views for c in (1, 2))
         pixels = pixels[..., 0] if grey else pixels[..., :3]
     if pixels.dtype != np.uint8:
         if not np.isfinite(pixels).all() or pixels.min() < 0:

@@ -7,30 +7,34 @@ import numpy as np
 from PIL import Image
 
 from irisray.eye.geometry import turn
+from irisray.eye.outline import MOST_COVER, Outline
 from irisray.eye.reader import Eye
-from irisray.eye.segment import Outline
 from irisray.eye.strip import COLUMNS, Strip
 
-CIRCLE_COLOUR, LID_COLOUR, MASK_COLOUR = (60, 230, 90), (255, 200, 40), (40, 70, 160)
+CIRCLE_COLOUR, MASK_COLOUR = (60, 230, 90), (40, 70, 160)
+COVER_COLOURS = ((255, 200, 40), (40, 200, 255), (255, 60, 200))  # Lids, lashes and reflections.
 
 
 def draw_eye(eye: Eye) -> np.ndarray:
-    """In RGB: the crop with its circles and lids, above the strip with its mask."""
-    above = [_draw_outline(eye.crop, eye.crop_outline)] if eye.crop_outline else []
+    """In RGB: the crop with its boundaries and what hides them, above the strip with its mask."""
+    above = [draw_outline(eye.crop, eye.crop_outline)] if eye.crop_outline else []
     return np.vstack([*above, _draw_strip(eye.strip)])
 
 
-def _draw_outline(crop: np.ndarray, outline: Outline) -> np.ndarray:
+def draw_outline(crop: np.ndarray, outline: Outline) -> np.ndarray:
     scale = COLUMNS / crop.shape[1]
     picture = cv2.resize(_rgb(crop), (COLUMNS, round(len(crop) * scale)), interpolation=cv2.INTER_CUBIC)
     outline = outline.moved(scale)
-    iris, across = outline.iris, np.linspace(-1, 1, 32)
-    curves = [(circle.points(turn(90)), True, CIRCLE_COLOUR) for circle in (outline.pupil, iris)]
-    curves += [
-        ((iris.x + iris.r * across, iris.y + iris.r * lid.at(across)), False, LID_COLOUR) for lid in outline.lids
-    ]
-    for points, closed, colour in curves:
-        cv2.polylines(picture, [(np.stack(points, axis=1) * 16).astype(np.int32)], closed, colour, 2, cv2.LINE_AA, 4)
+    y, x = np.indices(picture.shape[:2], np.float32)
+    cover = (outline.hidden((x, y)) > MOST_COVER) & (
+        np.hypot(x - outline.iris.x, y - outline.iris.y) < 1.1 * outline.iris.r
+    )[..., None]
+    for plane, colour in enumerate(COVER_COLOURS):
+        hidden = cover[..., plane] & ~cover[..., :plane].any(axis=2)
+        picture[hidden] = 0.75 * picture[hidden] + 0.25 * np.array(colour)
+    for circle in (outline.pupil, outline.iris):
+        points = (np.stack(circle.points(turn(90)), axis=1) * 16).astype(np.int32)
+        cv2.polylines(picture, [points], True, CIRCLE_COLOUR, 2, cv2.LINE_AA, 4)
     return picture
 
 

@@ -1,19 +1,19 @@
 """One call from an image to everything that is known about the eye in it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from irisray.errors import UnreadableImage
-from irisray.eye.geometry import shrink
+from irisray.errors import SeveralEyes, UnreadableImage
+from irisray.eye.gates import Gates, enforce
+from irisray.eye.outline import Outline, Segmenter, crop_to
 from irisray.eye.photo import ImageLike, Spectrum, infer_spectrum, load_photo
-from irisray.eye.quality import assess
-from irisray.eye.segment import Outline, cut_around, find_outline
-from irisray.eye.strip import COLUMNS, ROWS, Strip, unwrap, without_outliers
+from irisray.eye.quality import Quality, measure_photo, measure_strip, overall
+from irisray.eye.strip import COLUMNS, ROWS, Strip, strip_of, unwrap
 
-CROP_RADIUS = 160  # A larger iris is reduced to this, which is still finer than the strip.
-CROP_MARGIN = 1.4  # In iris radii from its centre.
+USUAL_DILATION = 0.4
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Eye:
     crop: np.ndarray  # The iris and a margin, in the photo's colours. The strip is made from this.
     crop_outline: Outline | None
     strip: Strip
-    quality: dict[str, float]
+    quality: Quality
     spectrum_assumed: bool
 
     @property
@@ -34,27 +34,42 @@ class Eye:
         return hashlib.sha256(self.photo.data).hexdigest()
 
 
-def read_eye(image: ImageLike, spectrum: Spectrum | None = None) -> Eye:
-    """Decode, segment and unwrap, or raise `UnusableImage`."""
-    photo = load_photo(image)
-    outline = find_outline(photo)
-    window, left, top = cut_around(photo, outline.iris, CROP_MARGIN)
-    scale = min(1.0, CROP_RADIUS / outline.iris.r)
-    crop, inside = shrink(window, scale), outline.moved(scale, left, top)
-    strip = unwrap(_red(crop), inside.pupil, inside.iris, inside.lids, spectrum or infer_spectrum(photo))
-    return Eye(photo, outline, crop, inside, strip, assess(strip, outline), spectrum_assumed=spectrum is None)
+@dataclass(frozen=True)
+class Reader:
+    """Each call gives a usable eye or raises `UnusableImage`."""
 
+    segmenter: Callable[[], Segmenter]  # Loading one takes a second, and strips need none.
+    gates: Gates
 
-def read_strip(image: ImageLike, spectrum: Spectrum | None = None) -> Eye:
-    """Take a 64x512 strip that other software unwrapped. Only its outlying grey levels are masked."""
-    picture = load_photo(image)
-    if picture.shape[:2] != (ROWS, COLUMNS):
-        raise UnreadableImage(f"a strip must be {COLUMNS} pixels wide and {ROWS} high, not {picture.shape[1::-1]}")
-    pixels = _red(picture).astype(np.float32)
-    strip = Strip(pixels, without_outliers(pixels, np.ones(pixels.shape, bool)), spectrum or infer_spectrum(picture))
-    return Eye(picture, None, picture, None, strip, assess(strip, None), spectrum_assumed=spectrum is None)
+    def eye(self, image: ImageLike, spectrum: Spectrum | None = None, part: int | None = None) -> Eye:
+        """Decode, segment and unwrap."""
+        photo, segmenter = load_photo(image, part), self.segmenter()
+        outline, *others = outlines = segmenter.find(photo)
+        if others:
+            places = " and ".join(
+                f"({one.iris.x:.0f}, {one.iris.y:.0f})" for one in sorted(outlines, key=lambda one: one.iris.x)
+            )
+            raise SeveralEyes(f"the photo shows {len(outlines)} eyes, at {places}: crop it to one eye at a time")
+        crop, (scale, left, top) = crop_to(photo, outline.iris)
+        inside = segmenter.refine(crop, outline.moved(scale, left, top))
+        outline = inside.moved(1 / scale).moved(1, -left, -top)
+        strip = unwrap(crop, inside, spectrum or infer_spectrum(crop))
+        quality = measure_photo(crop, inside, outline, photo.shape)
+        quality |= measure_strip(strip, outline.pupil.r / outline.iris.r)
+        return Eye(photo, outline, crop, inside, strip, self._passed(quality, strip), spectrum_assumed=spectrum is None)
 
+    def strip(self, image: ImageLike, spectrum: Spectrum | None = None) -> Eye:
+        """Take a 64x512 strip that other software unwrapped. Only its outlying grey levels are masked."""
+        picture = load_photo(image)
+        if picture.shape[:2] != (ROWS, COLUMNS):
+            raise UnreadableImage(f"a strip must be {COLUMNS} pixels wide and {ROWS} high, not {picture.shape[1::-1]}")
+        strip = strip_of(
+            picture.astype(np.float32), np.ones((ROWS, COLUMNS), bool), spectrum or infer_spectrum(picture)
+        )
+        quality = self._passed(measure_strip(strip, USUAL_DILATION), strip)
+        return Eye(picture, None, picture, None, strip, quality, spectrum_assumed=spectrum is None)
 
-def _red(picture: np.ndarray) -> np.ndarray:
-    """Of a colour picture's channels, the one that is most like NIR."""
-    return picture if picture.ndim == 2 else picture[..., 0]
+    def _passed(self, quality: Quality, strip: Strip) -> Quality:
+        quality = {"score": overall(quality, strip.spectrum), **quality}
+        enforce(quality, strip.spectrum, self.gates)
+        return quality

@@ -6,11 +6,15 @@ import cv2
 import numpy as np
 
 from irisray.eye.geometry import Circle, Lid, Points, sample, turn
+from irisray.eye.outline import Outline
 from irisray.eye.photo import Spectrum
 
 ROWS, COLUMNS = 64, 512
 LID_MARGINS = (0.15, 0.04)  # In iris radii, for the upper lid's lashes and the lower one's tear line.
-REACH = {"nir": 0.96, "vis": 0.99}  # In iris radii. The limbus shows further out in NIR; this lines the spectra up.
+REACH = {"nir": 0.95, "vis": 0.995}  # In iris radii. The limbus shows further out in NIR; this lines the spectra up.
+FOLLOW = 0.4  # The iris lies deeper than the limbus, so its outer edge goes this share of the way with the pupil.
+MIRRORED = 0.7
+SATURATED = 250
 ANGLES = turn(COLUMNS)
 DEPTHS = ((np.arange(ROWS, dtype=np.float32) + 0.5) / ROWS)[:, None]
 
@@ -19,7 +23,7 @@ DEPTHS = ((np.arange(ROWS, dtype=np.float32) + 0.5) / ROWS)[:, None]
 class Strip:
     """Rows run from pupil to limbus and columns clockwise from the picture's right."""
 
-    pixels: np.ndarray  # float32 grey levels from 0 to 255: the red channel of a colour photo.
+    pixels: np.ndarray  # float32 grey levels from 0 to 255.
     mask: np.ndarray  # True where the iris is in sight.
     spectrum: Spectrum
 
@@ -29,10 +33,14 @@ def log_grey(pixels: np.ndarray) -> np.ndarray:
     return np.log(pixels + 12)
 
 
+LOG_LEVELS = log_grey(np.arange(256, dtype=np.float32))
+
+
 def sheet(pupil: Circle, iris: Circle, spectrum: Spectrum) -> Points:
     """Where each pixel of the strip lies in the picture."""
-    (pupil_x, pupil_y), (iris_x, iris_y) = pupil.points(ANGLES), iris.points(ANGLES, REACH[spectrum])
-    return pupil_x + DEPTHS * (iris_x - pupil_x), pupil_y + DEPTHS * (iris_y - pupil_y)
+    root = replace(iris, x=iris.x + FOLLOW * (pupil.x - iris.x), y=iris.y + FOLLOW * (pupil.y - iris.y))
+    (pupil_x, pupil_y), (root_x, root_y) = pupil.points(ANGLES), root.points(ANGLES, REACH[spectrum])
+    return pupil_x + DEPTHS * (root_x - pupil_x), pupil_y + DEPTHS * (root_y - pupil_y)
 
 
 def between_lids(points: Points, iris: Circle, lids: tuple[Lid, Lid]) -> np.ndarray:
@@ -41,12 +49,32 @@ def between_lids(points: Points, iris: Circle, lids: tuple[Lid, Lid]) -> np.ndar
     return (y > lids[0].at(x) + LID_MARGINS[0]) & (y < lids[1].at(x) - LID_MARGINS[1])
 
 
-def unwrap(grey: np.ndarray, pupil: Circle, iris: Circle, lids: tuple[Lid, Lid], spectrum: Spectrum) -> Strip:
-    """Unwrap a picture, masking lids, highlights, lashes and what lies outside the frame."""
-    x, y = points = sheet(pupil, iris, spectrum)
-    pixels = sample(grey.astype(np.float32), points)
-    framed = (x >= 0) & (y >= 0) & (x <= grey.shape[1] - 1) & (y <= grey.shape[0] - 1)
-    return Strip(pixels, without_outliers(pixels, framed & between_lids(points, iris, lids)), spectrum)
+def unwrap(picture: np.ndarray, outline: Outline, spectrum: Spectrum) -> Strip:
+    """Unwrap a grey or RGB picture, masking lids, lashes, reflections and what lies outside the frame."""
+    x, y = points = sheet(outline.pupil, outline.iris, spectrum)
+    framed = (x >= 0) & (y >= 0) & (x <= picture.shape[1] - 1) & (y <= picture.shape[0] - 1)
+    return strip_of(sample(picture.astype(np.float32), points), framed & outline.in_sight(points), spectrum)
+
+
+def strip_of(unwrapped: np.ndarray, mask: np.ndarray, spectrum: Spectrum) -> Strip:
+    """From a grey or RGB float strip."""
+    pixels = unwrapped if unwrapped.ndim == 2 else _red_less_reflections(unwrapped, mask)
+    return Strip(pixels, without_outliers(pixels, mask), spectrum)
+
+
+def _red_less_reflections(unwrapped: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Red is most like NIR. A brown iris has almost no blue of its own, so its blue shows what the cornea mirrors."""
+
+    def mean(plane: np.ndarray) -> float:
+        return cv2.mean(plane, mask.view(np.uint8))[0] + 1e-6
+
+    red, _, blue = cv2.split(unwrapped)
+    brown = 2 - 2 * mean(blue) / mean(red)
+    # Compression blurs colour first. Blue's fine detail is then a copy of red's, and taking it off would only harm.
+    own, whole = (mean(cv2.absdiff(cv2.blur(one, (2, 2)), cv2.blur(one, (6, 2)))) for one in (red - blue, red))
+    share = MIRRORED * float(np.clip([brown, (own / whole - 0.65) / 0.3], 0, 1).prod())
+    mirrored = cv2.GaussianBlur(blue, (0, 0), 1.0) - mean(blue)  # Blurred, so that it adds no noise.
+    return np.where(red > SATURATED, red, red - share * mirrored).clip(0, 255)
 
 
 def at_low_resolution(strip: Strip) -> Strip:
@@ -65,5 +93,5 @@ def without_outliers(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
         return mask
     low, middle, high = seen[np.array([1, 3, 5]) * len(seen) // 6]
     spread = max((high - low) / 2, 0.08)
-    outlying = (log > middle + 3.5 * spread) | (log < middle - 4 * spread) | (pixels > 250)
+    outlying = (log > middle + 3.5 * spread) | (log < middle - 4 * spread) | (pixels > SATURATED)
     return mask & (cv2.dilate(outlying.view(np.uint8), np.ones((5, 5), np.uint8)) == 0)

@@ -15,7 +15,7 @@ from irisray.errors import ModelError, UnusableImage
 from irisray.eye.pictures import encode
 from irisray.gallery.search import Searcher, SearchSettings
 from irisray.gallery.store import FILE, Entry, Label, Store
-from irisray.matching.model import Model, ModelLike, load_model
+from irisray.matching.model import GatesLike, Model, ModelLike, load_model
 from irisray.matching.templates import Freedom, Probe, make_template
 from irisray.matching.threshold import BASIS
 from irisray.parallel import in_order
@@ -27,10 +27,22 @@ IMAGES_PER_COMMIT = 64
 class Gallery:
     """A folder of enrolled eyes, which the first enrolment creates. Threads and processes can share it."""
 
-    def __init__(self, path: str | os.PathLike[str], model: ModelLike = None) -> None:
-        """`model` is the one to create it with. A gallery keeps its model, and refuses any other."""
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        model: ModelLike = None,
+        *,
+        segmenter: str | None = None,
+        gates: GatesLike = None,
+    ) -> None:
+        """A gallery keeps the model and segmenter that it is created with, and refuses any other.
+
+        It keeps its first gates too. Those given here later apply to this object's calls alone.
+        """
         self.path = Path(path)
-        self._wanted = None if model is None else load_model(model)
+        self._wanted = None if model is None and segmenter is None else load_model(model, segmenter)
+        self._gates = gates
+        self._model: Model | None = None
         self._lock = threading.RLock()
         self._store: Store | None = None
         self._searcher: Searcher | None = None
@@ -47,7 +59,7 @@ class Gallery:
         with self._lock:
             if self._store:
                 self._store.close()
-            self._store = self._searcher = None
+            self._store = self._searcher = self._model = None
 
     def enroll(
         self, source: Source, *, subject: str | None = None, eye: str | None = None, spectrum: str | None = None
@@ -58,9 +70,10 @@ class Gallery:
     def enroll_each(self, records: list[Record]) -> Iterator[Enrolment]:
         """Results come in order, each only after its image is safely on disk."""
         labelled = [(record, record.identity) for record in records]
-        model = load_model(self._wanted)
+        model = load_model(self._wanted, gates=self._gates)
         if (self.path / FILE).exists():
-            model = self._open(create_with=model).model  # The file is still empty if its creation was cut short.
+            self._open(create_with=model)  # The file is still empty if its creation was cut short.
+            model = self._gated()
         prepared = in_order(lambda pair: _prepare(*pair, model), labelled)
         while batch := list(islice(prepared, IMAGES_PER_COMMIT)):
             entries = [entry for _, entry in batch if entry]
@@ -85,10 +98,10 @@ class Gallery:
 
     def identify_each(self, records: list[Record], settings: SearchSettings) -> Iterator[Identification]:
         """Results come in order. Each search sees every enrolment and deletion that was finished before it."""
-        model = self._open().model
+        model = self._gated()
 
         def identify(record: Record) -> Identification:
-            eye = record.read()
+            eye = record.read(model.reader)
             if isinstance(eye, UnusableImage):
                 return Identification(record.name, "unusable", str(eye), settings.fpir)
             probe = Probe(eye.strip, model, settings.freedom)
@@ -128,6 +141,11 @@ class Gallery:
             )
         return store
 
+    def _gated(self) -> Model:
+        with self._lock:
+            self._model = self._model or self._open().model.with_gates(self._gates)
+            return self._model
+
     def _caught_up(self) -> Searcher:
         store = self._open()
         # If reading fails half-way, the next search starts afresh.
@@ -142,10 +160,11 @@ class Gallery:
 
 
 def _prepare(record: Record, label: Label, model: Model) -> tuple[Enrolment, Entry | None]:
-    eye = record.read()
+    eye = record.read(model.reader)
     if isinstance(eye, UnusableImage):
         return Enrolment(record.name, *label, "unusable", str(eye)), None
-    spectrum, outline = eye.strip.spectrum, json.dumps(eye.crop_outline and asdict(eye.crop_outline))
+    spectrum, inside = eye.strip.spectrum, eye.crop_outline
+    outline = json.dumps(inside and {"pupil": asdict(inside.pupil), "iris": asdict(inside.iris)})
     entry = Entry(label, spectrum, eye.digest, make_template(eye.strip, model), encode(eye.crop), outline)
     return Enrolment(record.name, *label, "enrolled", None, spectrum, eye.spectrum_assumed), entry
 

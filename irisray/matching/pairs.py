@@ -18,7 +18,7 @@ def verify_pair(first: Record, second: Record, model: Model, fmr: float, freedom
     """Whether two images show one eye, at a false match rate of `fmr`."""
     check_rate("fmr", fmr)
     records = (first, second)
-    eyes = list(in_order(Record.read, records))
+    eyes = list(in_order(lambda record: record.read(model.reader), records))
     strips = [eye.strip for eye in eyes if not isinstance(eye, UnusableImage)]
     if len(strips) < 2:
         reasons = (

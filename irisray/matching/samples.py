@@ -57,7 +57,7 @@ class Encoder:
         return find_matcher(name.removesuffix("@low"))(self.model, self.freedom)
 
     def encode(self, record: Record) -> Sample:
-        eye = record.read()
+        eye = record.read(self.model.reader)
         if isinstance(eye, UnusableImage):
             return Sample(reason=str(eye))
         strip = eye.strip

@@ -8,8 +8,8 @@ import torch
 
 from irisray.errors import TrainingError
 from irisray.matching.model import FILES, Model
-from irisray.training import cpgan
-from irisray.training.cpgan import Metrics, Run, State
+from irisray.training import loop
+from irisray.training.loop import Metrics, Run, State
 
 STATE_FILE = "state.pt"
 Launcher = Callable[[Run, Path, Callable[[Metrics], None]], Path]
@@ -26,7 +26,7 @@ def train_into(out: Path, run: Run, launch: Launcher, watch: Callable[[Metrics],
         )
     checkpoints.mkdir(mode=0o700, parents=True, exist_ok=True)
     claim.write_text(record)
-    model = cpgan.finish(run, launch(run, checkpoints, watch))
+    model = loop.finish(run, launch(run, checkpoints, watch))
     model.save(out)
     return model
 
@@ -42,5 +42,5 @@ def launch_here(run: Run, checkpoints: Path, watch: Callable[[Metrics], None]) -
         watch(metrics)
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    cpgan.train(run, latest if latest.exists() else None, report, device)
+    loop.train(run, latest if latest.exists() else None, report, device)
     return latest

@@ -7,7 +7,7 @@ import numpy as np
 
 from irisray.data.simulator.anatomy import Anatomy
 from irisray.data.simulator.pose import IRIS, Pose, strike_pose
-from irisray.data.simulator.scene import light_scene
+from irisray.data.simulator.scene import Scene, light_scene
 from irisray.eye.geometry import Circle, Points, sample
 from irisray.eye.photo import SPECTRA, Spectrum
 from irisray.eye.strip import COLUMNS, ROWS, Strip, between_lids, sheet, without_outliers
@@ -31,15 +31,17 @@ def take_photo(eye: Anatomy, spectrum: Spectrum, shot: int) -> SimulatedPhoto:
     """A 640x480 photo, grey in NIR and RGB in VIS. Each `shot` is another occasion."""
     rng, pose = _occasion(eye, spectrum, shot)
     iris = Circle(WIDTH / 2 + rng.uniform(-60, 60), HEIGHT / 2 + rng.uniform(-35, 35), rng.uniform(105, 140))
-    x, y = np.meshgrid(np.arange(WIDTH, dtype=np.float32), np.arange(HEIGHT, dtype=np.float32))
-    points = ((x - iris.x) / iris.r, (y - iris.y) / iris.r)
-    scene = light_scene(eye, pose, points, rng, detail=iris.r, whole=True)
-    planes = scene.gain * _texture(eye, spectrum, scene.place) + scene.offset
-    blur = pose.blur * iris.r
+    scene = light_scene(eye, pose, iris.grid(HEIGHT, WIDTH), rng, detail=iris.r, whole=True)
+    pixels = develop(eye, pose, scene, iris.r, rng)
+    return SimulatedPhoto(pixels, scene.in_sight, pose.pupil.placed_in(iris), iris, pose.rotation)
+
+
+def develop(eye: Anatomy, pose: Pose, scene: Scene, radius: float, rng: np.random.Generator) -> np.ndarray:
+    """The 8-bit picture of a scene whose iris has a radius of so many pixels."""
+    planes = scene.gain * _texture(eye, pose.spectrum, scene.place) + scene.offset
+    blur = pose.blur * radius
     pixels = np.dstack([_expose(plane, blur, blur, pose.noise, rng) for plane in planes])
-    pupil = pose.pupil
-    pupil = replace(pupil, x=iris.x + pupil.x * iris.r, y=iris.y + pupil.y * iris.r, r=pupil.r * iris.r)
-    return SimulatedPhoto(np.rint(pixels).astype(np.uint8).squeeze(), scene.in_sight, pupil, iris, pose.rotation)
+    return np.rint(pixels).astype(np.uint8).squeeze()
 
 
 def take_strip(eye: Anatomy, spectrum: Spectrum, shot: int) -> Strip:
@@ -66,7 +68,8 @@ def _occasion(eye: Anatomy, spectrum: Spectrum, shot: int) -> tuple[np.random.Ge
 
 def _misplaced(circle: Circle, error: float, rng: np.random.Generator) -> Circle:
     x, y, r, *oval = (error * rng.standard_normal(5)).tolist()
-    return Circle(circle.x + x, circle.y + y, circle.r + r, (circle.oval[0] + oval[0], circle.oval[1] + oval[1]))
+    waves = tuple(np.add(circle.waves or 0.0, oval).tolist())
+    return Circle(circle.x + x, circle.y + y, circle.r + r, waves)
 
 
 def _texture(eye: Anatomy, spectrum: Spectrum, place: Points) -> np.ndarray:

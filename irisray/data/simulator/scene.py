@@ -17,6 +17,7 @@ IRIS_COLOURS = np.array([[98, 122, 138], [104, 116, 104], [116, 98, 50], [98, 52
 PALETTE = np.array([np.interp(np.linspace(0, 4, 256), range(5), plane) for plane in IRIS_COLOURS.T], np.float32)
 PALE_SKIN, DARK_SKIN = np.array([228, 182, 160]), np.array([125, 82, 62])
 VIS = {"pupil": (24, 34, 42), "sclera": (222, 220, 218), "lash": (30, 22, 20), "vessel": (200, 110, 110)}
+GLINT = 300
 NIR = {"pupil": (18,), "sclera": (150,), "lash": (45,), "vessel": (135,)}
 
 
@@ -31,6 +32,10 @@ class Scene:
     offset: np.ndarray
     place: Points
     in_sight: np.ndarray
+    lids: np.ndarray  # This and the next two say how much of each point they hide.
+    lashes: np.ndarray
+    glints: np.ndarray
+    mirrored: np.ndarray | float = 0.0  # The lashes' reflection.
 
     def cover(self, colour: np.ndarray, opacity: np.ndarray) -> None:
         self.dim(1 - opacity)
@@ -70,10 +75,11 @@ def light_scene(
     else:
         gain = (112 - 14 * eye.melanin - 10 * ramp(radius, 0.7, 1.0))[None]
     in_sight = (depth > 0) & (radius < 1) & (opening > 0) & (lashes < 0.3) & (glints < 0.1)
-    scene = Scene(gain, np.zeros_like(gain), place, in_sight)
+    scene = Scene(gain, np.zeros_like(gain), place, in_sight, ramp(opening, 0.02, -0.02), lashes, glints)
     scene.cover(tissue["pupil"], ramp(depth, 0.02, -0.02))
     if visible:
-        scene.dim(1 - 0.4 * canvas.draw(strokes.mirrored_lashes(upper, rng)))
+        scene.mirrored = canvas.draw(strokes.mirrored_lashes(upper, rng))
+        scene.dim(1 - 0.4 * scene.mirrored)
         scene.offset += _nose(points, rng)
 
     sclera = tissue["sclera"]
@@ -86,10 +92,10 @@ def light_scene(
     soft = 0.045 if visible else 0.07
     scene.cover(sclera, ramp(radius, 1 - soft, 1 + soft))
     scene.dim(1 - rng.uniform(0.15, 0.5) * ramp(below_upper, 0.35, 0))
-    scene.cover(skin, ramp(opening, 0.02, -0.02))
+    scene.cover(skin, scene.lids)
     scene.cover(tissue["lash"], 0.9 * lashes)
     scene.dim(pose.exposure * (1 - 0.025 * radius * radius + rng.normal(0, 0.05) * x))
-    scene.offset += 300 * glints
+    scene.offset += GLINT * glints
     return scene
 
 

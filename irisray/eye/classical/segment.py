@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from irisray.errors import NoEyeFound
-from irisray.eye import hough
-from irisray.eye.boundary import ANGLES, LIMBUS, PUPIL, locate, polish, roundness
-from irisray.eye.geometry import Circle, Lid, Points, sample, shrink
-from irisray.eye.lids import OPEN_LIDS, find_lids
-from irisray.eye.strip import between_lids, log_grey
+from irisray.errors import NO_EYE, NoEyeFound
+from irisray.eye.boundary import ANGLES, polish
+from irisray.eye.classical import circles
+from irisray.eye.classical.edges import LIMBUS, PUPIL, locate, roundness
+from irisray.eye.classical.lids import find_lids
+from irisray.eye.geometry import Circle, Points, sample, shrink
+from irisray.eye.outline import LIDS, MARGIN, Outline, cut_around, is_nested
+from irisray.eye.strip import LOG_LEVELS, between_lids
 
 SEARCH_PIXELS = 200 * 150
 FIT_RADIUS = 80
@@ -19,40 +21,45 @@ LIMBUS_GAMMA = 4
 SIDES = np.linspace(0, 0.4, 4) * [[1], [-1]] + [[0], [np.pi]]  # Angles that lids seldom hide.
 # A ring of pigment can't pass for the limbus in red, but the limbus and the lids are clearer in blue.
 RED, BLUE = 0, 2
-LOG = log_grey(np.arange(256, dtype=np.float32))
+LEAST_EDGE, LEAST_MEAN_EDGE, LEAST_ROUNDNESS = 0.2, 0.52, 0.54
+COVER_AXIS = (np.arange(128) - 63.5) * MARGIN / 64
 
 
 @dataclass(frozen=True)
-class Outline:
-    """Where the iris is in a picture, and the share of each circle that is backed by an edge."""
+class Pair:
+    """Two circles, and the share of each that is backed by an edge."""
 
     pupil: Circle
     iris: Circle
     pupil_edge: float
     limbus_edge: float
-    lids: tuple[Lid, Lid] = OPEN_LIDS
-    roundness: float = 0.0
 
-    def moved(self, scale: float, left: float = 0.0, top: float = 0.0) -> "Outline":
+    def moved(self, scale: float, left: float = 0.0, top: float = 0.0) -> "Pair":
         return replace(self, pupil=self.pupil.moved(scale, left, top), iris=self.iris.moved(scale, left, top))
 
-    @property
-    def is_nested(self) -> bool:
-        pupil, iris = self.pupil, self.iris
-        offset = np.hypot(pupil.x - iris.x, pupil.y - iris.y)
-        low, high = hough.DILATION
-        return bool(low < pupil.r / iris.r < high and offset < min(hough.MAX_OFFSET * iris.r, 0.9 * iris.r - pupil.r))
+
+def find_eyes(photo: np.ndarray) -> list[Outline]:
+    """The likeliest eye, and a second of like size if one is left when the first is painted out."""
+    first = _find_one(photo)
+    rest = photo.copy()
+    window, *_ = cut_around(rest, first.iris)
+    window[:] = window[::8, ::8].mean(axis=(0, 1))
+    try:
+        second = _find_one(rest)
+    except NoEyeFound:
+        return [first]
+    return [first, second] if 0.7 < second.iris.r / first.iris.r < 1.4 else [first]
 
 
-def find_outline(photo: np.ndarray) -> Outline:
+def _find_one(photo: np.ndarray) -> Outline:
     """Propose circles on a thumbnail, keep the best-supported pair, and fit it on a closer view."""
     scale = float(np.sqrt(SEARCH_PIXELS / (photo.shape[0] * photo.shape[1])))
     views = _views(shrink(photo, scale), glint=5, limbus_channel=RED)
-    rough = _best([_settle(views, *pair, reach=0.3) for pair in hough.propose(*views, PROPOSALS)], views[1])
+    rough = _best([_settle(views, *pair, reach=0.3) for pair in circles.propose(*views, PROPOSALS)], views[1])
     rough = rough.moved(1 / scale)
 
     scale = FIT_RADIUS / rough.iris.r
-    window, left, top = cut_around(photo, rough.iris, 1.4)
+    window, left, top = cut_around(photo, rough.iris)
     views = _views(shrink(window, scale), glint=11, limbus_channel=BLUE)
     rough = rough.moved(scale, left, top)
     close = _settle(views, rough.pupil, rough.iris, reach=0.15)
@@ -65,45 +72,52 @@ def find_outline(photo: np.ndarray) -> Outline:
     iris = polish(bright, replace(close.iris, y=(close.iris.y + pupil.y) / 2), seen)
     fitted = _best([replace(close, pupil=pupil, iris=iris)], views[1])
     rounds = (roundness(views[0], pupil, PUPIL) + roundness(bright, iris, seen)) / 2
-    return (
-        replace(fitted, lids=find_lids(views[1], pupil, iris), roundness=rounds).moved(1 / scale).moved(1, -left, -top)
+    mean_edge = (fitted.pupil_edge + fitted.limbus_edge) / 2
+    if (
+        min(fitted.pupil_edge, fitted.limbus_edge) < LEAST_EDGE
+        or mean_edge < LEAST_MEAN_EDGE
+        or rounds < LEAST_ROUNDNESS
+    ):
+        raise NoEyeFound(NO_EYE)
+    cover = np.zeros((len(COVER_AXIS), len(COVER_AXIS), 3), np.float32)
+    cover[..., LIDS] = ~between_lids(
+        (COVER_AXIS, COVER_AXIS[:, None]), Circle(0, 0, 1), find_lids(views[1], pupil, iris)
     )
-
-
-def cut_around(photo: np.ndarray, iris: Circle, radii: float) -> tuple[np.ndarray, int, int]:
-    """The part of the photo within `radii` of the iris's centre, and its left and top."""
-    left, top = (max(0, int(centre - radii * iris.r)) for centre in (iris.x, iris.y))
-    return photo[top : int(iris.y + radii * iris.r) + 1, left : int(iris.x + radii * iris.r) + 1], left, top
+    return Outline(pupil, iris, cover, iris, mean_edge).moved(1 / scale).moved(1, -left, -top)
 
 
 def _views(photo: np.ndarray, glint: int, limbus_channel: int) -> tuple[np.ndarray, np.ndarray]:
     """Two log images: one for the pupil, without highlights under `glint` pixels, and one for the limbus."""
-    matte = cv2.LUT(cv2.morphologyEx(photo, cv2.MORPH_OPEN, np.ones((glint, glint), np.uint8)), LOG)
+    matte = cv2.LUT(cv2.morphologyEx(photo, cv2.MORPH_OPEN, np.ones((glint, glint), np.uint8)), LOG_LEVELS)
     if photo.ndim == 2:
-        return matte, cv2.LUT(photo, LOG)
+        return matte, cv2.LUT(photo, LOG_LEVELS)
     # Melanin makes a dark iris redder than its pupil.
-    return 1.4 * matte[..., RED] - 0.6 * matte[..., BLUE], 0.5 * cv2.LUT(photo[..., limbus_channel], LOG)
+    return 1.4 * matte[..., RED] - 0.6 * matte[..., BLUE], 0.5 * cv2.LUT(photo[..., limbus_channel], LOG_LEVELS)
 
 
-def _settle(views: tuple[np.ndarray, np.ndarray], pupil: Circle, iris: Circle, reach: float) -> Outline:
+def _settle(views: tuple[np.ndarray, np.ndarray], pupil: Circle, iris: Circle, reach: float) -> Pair:
     pupil, pupil_edge = locate(views[0], pupil, PUPIL, 1.5 * reach)
     iris, limbus_edge = locate(views[1], iris, LIMBUS, reach)
-    return Outline(pupil, iris, pupil_edge, limbus_edge)
+    return Pair(pupil, iris, pupil_edge, limbus_edge)
 
 
-def _best(outlines: list[Outline], view: np.ndarray) -> Outline:
+def _best(outlines: list[Pair], view: np.ndarray) -> Pair:
     """Of those that could be an eye in `view`, the likeliest."""
     height, width = view.shape
-    eyes = [one for one in outlines if one.is_nested and one.iris.r > hough.SMALLEST_IRIS]
+    eyes = [
+        one
+        for one in outlines
+        if is_nested(one.pupil, one.iris, circles.DILATION) and one.iris.r > circles.SMALLEST_IRIS
+    ]
     eyes = [one for one in eyes if 0 < one.iris.x < width and 0 < one.iris.y < height]
     if not eyes:
-        raise NoEyeFound("no eye found: the picture has no pupil inside an iris")
+        raise NoEyeFound(NO_EYE)
 
     def lightness(points: Points) -> float:
         """The share of the view that is darker than these points."""
         return float(np.mean(view[::2, ::2] < np.median(sample(view, points))))
 
-    def merit(one: Outline) -> float:
+    def merit(one: Pair) -> float:
         # An iris with a faint pupil can pass for a pupil, a pupil with a reflection for an iris, and a ring of
         # pigment for the limbus. But an iris is not the lightest thing in the picture, and the sclera nearly is.
         ring = lightness(one.pupil.points(SIDES, (1 + one.iris.r / one.pupil.r) / 2))

@@ -1,0 +1,1 @@
+"""The Gabor paper's segmenter: Canny edges and Hough transforms."""

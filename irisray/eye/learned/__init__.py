@@ -1,0 +1,1 @@
+"""The default segmenter: one network finds irises, and another traces each of them."""

@@ -1,0 +1,1 @@
+"""Training the segmenter: labelled pictures, their disguises, and the losses."""
