@@ -2,8 +2,10 @@
 
 import os
 import posixpath
+import re
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,7 +40,7 @@ class S3Path:
 
     def open(self, mode: str) -> IO[bytes]:
         try:
-            file: IO[bytes] = (_s3().open_input_file if mode == "rb" else _s3().open_output_stream)(self.key)
+            file: IO[bytes] = (s3().open_input_file if mode == "rb" else s3().open_output_stream)(self.key)
         except FileNotFoundError:
             raise
         except OSError as error:
@@ -69,14 +71,29 @@ def names_in(folder: Location) -> set[str]:
         return {path.name for path in folder.iterdir()} if folder.exists() else set()
     from pyarrow.fs import FileSelector
 
-    return {info.base_name for info in _s3().get_file_info(FileSelector(folder.key, allow_not_found=True))}
+    return {info.base_name for info in s3().get_file_info(FileSelector(folder.key, allow_not_found=True))}
 
 
 def remove(file: Location) -> None:
     if isinstance(file, Path):
         file.unlink()
     else:
-        _s3().delete_file(file.key)
+        s3().delete_file(file.key)
+
+
+@contextmanager
+def scratch(folder: Location, prefix: str) -> Iterator[Location]:
+    """A new place in `folder`, deleted on leaving. If all went well, so are those that killed processes left."""
+    names = {own := f"{prefix}{uuid.uuid4().hex}"}
+    try:
+        yield folder / own
+        names = {name for name in names_in(folder) if re.fullmatch(f"{prefix}[0-9a-f]{{32}}", name)}
+    finally:
+        for place in (folder / name for name in names):
+            if isinstance(place, Path):
+                shutil.rmtree(place, ignore_errors=True)
+            elif names_in(place):
+                s3().delete_dir(place.key)
 
 
 @contextmanager
@@ -113,7 +130,7 @@ def _private_file(path: Path) -> Iterator[Path]:
 
 
 @cache
-def _s3() -> Any:
+def s3() -> Any:
     from pyarrow.fs import S3FileSystem
 
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")

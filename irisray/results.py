@@ -85,6 +85,13 @@ class Inspection(Result):
 
 
 @dataclass(frozen=True)
+class Translation(Result):
+    path: str
+    picture: str | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
 class GalleryInfo(Result):
     subjects: int
     eyes: int

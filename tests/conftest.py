@@ -4,10 +4,14 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
+from safetensors.torch import save_file
+from servers import cluster, s3  # noqa: F401
 
 import irisray
 from irisray.cli import main
+from irisray.gan.perceptual import Perception
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -60,3 +64,12 @@ def cli(capsys):
         return SimpleNamespace(status=stop.value.code, out=out, err=err, objects=objects)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def vgg(tmp_path_factory):
+    """A file shaped like VGG-16's, with random weights."""
+    torch.manual_seed(0)
+    weights = {name: 2.4 * tensor.contiguous() for name, tensor in Perception().state_dict().items()}
+    save_file(weights, file := tmp_path_factory.mktemp("vgg") / "vgg.safetensors")
+    return str(file)

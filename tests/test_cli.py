@@ -126,3 +126,10 @@ def test_bench_measures_both_peers_on_a_labelled_gallery(cli):
     assert [row["peer"].split()[1].strip(",") for row in searches] == ["IndexBinaryFlat", "IndexFlatIP"]
     for row in searches:
         assert (row["size"], row["ratio"], "recombined" in row["gallery"]) == (6000, row["peer_ms"] / row["ms"], True)
+
+
+def test_bench_times_both_gans_beside_a_plain_loop(cli, monkeypatch):
+    monkeypatch.setattr("irisray.benchmark.training.STEPS", 1)
+    rows = cli("bench", "--training", "--json").objects
+    assert [row["case"] for row in rows] == ["cpgan step", "cgan step"]
+    assert [row["ratio"] for row in rows] == [row["peer_ms"] / row["ms"] for row in rows]

@@ -71,12 +71,14 @@ def test_a_record_of_both_eyes_enrols_each_under_its_own_label(tmp_path):
 
 def test_a_manifests_eye_picks_from_a_record_and_must_agree_with_it(tmp_path):
     (tmp_path / "both.iso").write_bytes(record(image(RIGHT, eye=1), image(LEFT, eye=2)))
-    (tmp_path / "right.iso").write_bytes(record(image(RIGHT, eye=1)))
+    (tmp_path / "right.bin").write_bytes(record(image(RIGHT, eye=1)))
     (manifest := tmp_path / "list.csv").write_text("path,eye\nboth.iso,left\n")
     (chosen,) = collect(manifest)
     assert chosen.name == "both.iso"
     assert np.array_equal(load_photo(chosen.image, chosen.part), LEFT)
-    manifest.write_text("path,eye\nright.iso,left\n")
+    manifest.write_text("path,eye\nboth.iso,left\nboth.iso,right\n")
+    assert [one.part for one in collect(manifest)] == [1, 0]
+    manifest.write_text("path,eye\nright.bin,left\n")
     with pytest.raises(SourceError, match="its own header says right"):
         collect(manifest)
 

@@ -1,45 +1,18 @@
 """The batch jobs, on a private Ray and through a real job server. Both stay on loopback, as does the mock S3."""
 
 import json
-import os
 import re
-import socket
 import subprocess
 import sys
-import time
-from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from servers import JOBS, finished, wait_until
 
 import irisray
-from irisray.cluster.local import private_environment
 from irisray.data.sources import collect
-
-JOBS = Path(__file__).parents[1] / "jobs"
-RAY = str(Path(sys.executable).with_name("ray"))
-AWS = {
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AWS_REGION": "us-east-1",
-    "AWS_ACCESS_KEY_ID": "a",
-    "AWS_SECRET_ACCESS_KEY": "b",
-}
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def write_manifest(path, records, place=lambda record: str(record.image)):
@@ -64,60 +37,6 @@ def test_a_job_gives_scores_answers_and_a_bad_image_its_reason(people, tmp_path)
     assert list((tmp_path / "out/_encoded").iterdir()) == []
     other = subprocess.run([*command, "--matcher", "cpgan"], cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert (other.returncode, "another job's" in other.stderr) == (2, True)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    """A Ray head with its job server. `submit` runs one of the jobs on it."""
-    gcs, dashboard, agent, client = free_ports(4)
-    options = {
-        "port": gcs,
-        "dashboard-port": dashboard,
-        "dashboard-agent-listen-port": agent,
-        "ray-client-server-port": client,
-    }
-    options |= {
-        "node-ip-address": "127.0.0.1",
-        "dashboard-host": "127.0.0.1",
-        "num-cpus": 2,
-        "object-store-memory": 200 << 20,
-    }
-    start = [RAY, "start", "--head", "--block", "--disable-usage-stats", *(f"--{k}={v}" for k, v in options.items())]
-    with private_environment() as variables:
-        environment = os.environ | variables | AWS | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}"}
-
-        def submit(script, *arguments, variables=None):
-            runtime = json.dumps({"env_vars": variables or {}})
-            command = [
-                RAY,
-                "job",
-                "submit",
-                "--working-dir",
-                JOBS,
-                "--runtime-env-json",
-                runtime,
-                "--",
-                sys.executable,
-                script,
-            ]
-            output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            return subprocess.Popen([*command, *map(str, arguments)], env=environment, **output)
-
-        with subprocess.Popen(start, env=environment, stdout=subprocess.DEVNULL) as head:
-            try:
-                wait_until(
-                    lambda: not subprocess.run([RAY, "job", "list"], env=environment, capture_output=True).returncode
-                )
-                submit.head = psutil.Process(head.pid)
-                yield submit
-            finally:
-                head.terminate()
-
-
-def finished(job):
-    log = job.communicate(timeout=900)[0]
-    assert job.returncode == 0, log
-    return log
 
 
 @pytest.mark.long
@@ -146,37 +65,25 @@ def test_a_killed_job_skips_finished_parts_and_writes_no_row_twice(cluster, peop
 
 
 @pytest.mark.long
-def test_an_evaluation_from_s3_to_s3_equals_the_local_one(cluster, people, tmp_path):
-    import boto3
-    from moto.server import ThreadedMotoServer
-
-    (port,) = free_ports(1)
-    server, address = ThreadedMotoServer("127.0.0.1", port, verbose=False), f"http://127.0.0.1:{port}"
-    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
-        for name, value in AWS.items():
-            patch.setenv(name, value)
-        server.start()
-        stack.callback(server.stop)
-        s3 = boto3.client("s3", endpoint_url=address, region_name="us-east-1")
-        s3.create_bucket(Bucket="eyes")
-        records = collect(people / "all.csv")
-        write_manifest(tmp_path / "all.parquet", records, lambda one: one.name)
-        s3.upload_file(str(tmp_path / "all.parquet"), "eyes", "set/all.parquet")
-        for record in records[1:]:
-            s3.upload_file(str(record.image), "eyes", f"set/{record.name}")
-        arguments = (
-            "evaluate.py",
-            "s3://eyes/set/all.parquet",
-            "--out",
-            "s3://eyes/out",
-            "--matcher",
-            "default",
-            "--matcher",
-            "cpgan",
-        )
-        finished(cluster(*arguments, variables={"AWS_ENDPOINT_URL": address}))
-        remote = json.load(s3.get_object(Bucket="eyes", Key="out/metrics.json")["Body"])
-        keys = {one["Key"] for one in s3.list_objects_v2(Bucket="eyes", Prefix="out/")["Contents"]}
+def test_an_evaluation_from_s3_to_s3_equals_the_local_one(cluster, s3, people, tmp_path):
+    records = collect(people / "all.csv")
+    write_manifest(tmp_path / "all.parquet", records, lambda one: one.name)
+    s3.upload_file(str(tmp_path / "all.parquet"), "eyes", "set/all.parquet")
+    for record in records[1:]:
+        s3.upload_file(str(record.image), "eyes", f"set/{record.name}")
+    arguments = (
+        "evaluate.py",
+        "s3://eyes/set/all.parquet",
+        "--out",
+        "s3://eyes/out",
+        "--matcher",
+        "default",
+        "--matcher",
+        "cpgan",
+    )
+    finished(cluster(*arguments, variables=s3.variables))
+    remote = json.load(s3.get_object(Bucket="eyes", Key="out/metrics.json")["Body"])
+    keys = {one["Key"] for one in s3.list_objects_v2(Bucket="eyes", Prefix="out/")["Contents"]}
     write_manifest(tmp_path / "all.parquet", records, lambda one: "gone.png" if one is records[0] else str(one.image))
     local = irisray.evaluate(tmp_path / "all.parquet", tmp_path / "local", matchers=["default", "cpgan"])
     assert remote["unusable"] == [{"path": records[0].name, "reason": "the file is missing"}]

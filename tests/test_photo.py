@@ -38,6 +38,7 @@ def deep(pixels, white, suffix):
         (deep(VIS, 65535, ".png"), VIS),
         (deep(VIS, 4095, ".png"), VIS),
         (deep(VIS, 1023, ".tif"), VIS),
+        (deep(VIS, 4095, ".ppm"), VIS),
         (saved(NIR.astype(np.uint16) * 257, "TIFF", tiffinfo={262: 0}), 255 - NIR),
         (saved(VIS, "TIFF", save_all=True, append_images=[Image.fromarray(VIS[::8, ::8])]), VIS),
         (saved(NIR, mode="RGB"), NIR),
@@ -80,9 +81,19 @@ def test_a_folder_of_lossy_copies_gives_one_decision(tmp_path):
     assert [(one.decision, one.spectrum) for one in gallery.identify(folder)] == [("match", "vis")] * len(copies)
 
 
-def test_a_tiff_of_several_photos_is_not_taken_for_its_first():
+@pytest.mark.parametrize("kind", ["TIFF", "HEIF"])
+def test_a_file_of_several_photos_is_not_taken_for_its_first(kind):
     with pytest.raises(SeveralEyes, match="several pages"):
-        load_photo(saved(VIS, "TIFF", save_all=True, append_images=[Image.fromarray(NIR)]))
+        load_photo(
+            saved(VIS, kind, save_all=True, append_images=[Image.fromarray(one) for one in (VIS[::4, ::4], NIR)])
+        )
+
+
+@pytest.mark.parametrize(("white", "kind", "hot"), [(1023, np.uint16, 65535), (1, np.float32, 1.05)])
+def test_one_pixel_past_white_doesnt_darken_the_rest(white, kind, hot):
+    pixels = (NIR * (white / 255)).astype(kind)
+    pixels[0, 0] = hot
+    assert np.abs(load_photo(pixels)[1:] - NIR[1:].astype(int)).max() <= 1
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

@@ -1,10 +1,8 @@
 """Real Ray, always started by irisray itself, in a child process."""
 
 import ipaddress
-import json
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -13,23 +11,11 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+import tomli_w
+from servers import run
+from training_help import TINY
 
-from irisray.matching.model import load_model
-
-IRISRAY = [sys.executable, "-m", "irisray"]
 SERVE_APP = Path(__file__).parents[1] / "serve_app.py"
-
-
-def run(*arguments, before=()):
-    done = subprocess.run([*before, *IRISRAY, *map(str, arguments)], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return done
-
-
-@pytest.fixture
-def training(tmp_path):
-    (tmp_path / "tiny.toml").write_text("batch = 4\ncheckpoint_every = 20\n[model.network]\nwidth = 4\n")
-    return ["train", "cpgan", "--config", str(tmp_path / "tiny.toml"), "--workers", "2", "--out"]
 
 
 def test_the_demo_finds_people_through_the_service_and_writes_a_page(tmp_path):
@@ -72,36 +58,16 @@ def test_a_taken_port_is_refused_before_ray_starts(cli, gallery):
     assert (refused.status, "choose another with --port" in refused.err) == (2, True)
 
 
-def test_two_workers_train_a_model_that_loads(training, tmp_path):
-    done = run(*training, tmp_path / "model", "--steps", 3)
-    assert load_model(tmp_path / "model").fingerprint in done.stdout
-    assert json.loads((tmp_path / "model/model.json").read_text())["history"][-1]["workers"] == 2
-
-
 @pytest.mark.long
-def test_an_interrupted_run_resumes_to_the_same_weights(training, tmp_path):
-    steps = ["--steps", "300"]
-    with subprocess.Popen(
-        [*IRISRAY, *training, tmp_path / "broken", *steps], stderr=subprocess.PIPE, text=True
-    ) as first:
-        next(line for line in first.stderr if line.startswith("step 60,"))
-        first.send_signal(signal.SIGINT)
-        first.stderr.read()
-    assert not (tmp_path / "broken/model.json").exists()
-    assert "step 20," not in run(*training, tmp_path / "broken", *steps).stderr
-    run(*training, tmp_path / "whole", *steps)
-    assert load_model(tmp_path / "broken").fingerprint == load_model(tmp_path / "whole").fingerprint
-    assert load_model(tmp_path / "whole").fingerprint in run(*training, tmp_path / "whole", *steps).stdout
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("command", ["demo", "train"])
-def test_nothing_reaches_beyond_loopback(command, training, tmp_path):
+@pytest.mark.parametrize("command", ["demo", "train", "tune"])
+def test_nothing_reaches_beyond_loopback(command, vgg, tmp_path):
     """Traced in a network namespace that has only loopback, so that a fault here couldn't reach anything either."""
     isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
     traced = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o", tmp_path / "trace"]
-    arguments = ["demo", "--out", tmp_path] if command == "demo" else [*training, tmp_path / "model", "--steps", 2]
-    run(*arguments, before=[*isolated, *traced])
+    (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY["cpgan"] | {"vgg": vgg}))
+    tiny = ["--config", tmp_path / "tiny.toml"]
+    arguments = {"demo": [], "train": ["cpgan", *tiny], "tune": ["lambdas", "--trials", 2, *tiny]}[command]
+    run(command, *arguments, "--out", tmp_path / "out", before=[*isolated, *traced])
     trace = (tmp_path / "trace").read_text()
     addresses = {
         ipaddress.ip_address(one.removeprefix("::ffff:"))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from training_help import changed_parts, train
 
 import irisray
 from irisray.data.simulator import make_eye
@@ -10,15 +11,9 @@ from irisray.eye.geometry import Circle
 from irisray.eye.learned.networks import for_inference, make_networks, standardised
 from irisray.matching.model import load_model
 from irisray.training.muon import orthogonalised
-from irisray.training.plan import Photos, plan_segmenter
-from irisray.training.runs import launch_here, train_into
+from irisray.training.photos import Photos
+from irisray.training.plan import planned
 from irisray.training.segmenter import examples
-
-TINY = {"steps": 4, "batch": 2, "checkpoint_every": 2}
-
-
-def train(out, changes=TINY, watch=lambda metrics: None, photos=None, start=None):
-    return train_into(out, plan_segmenter(photos, changes, start), launch_here, watch)
 
 
 def test_labels_stay_on_their_pixels_through_every_turn_and_slant(monkeypatch):
@@ -60,33 +55,17 @@ def test_muons_update_is_near_the_polar_factor():
 
 
 def test_training_lowers_the_losses_and_keeps_the_other_parts(tmp_path):
-    history = []
-    model = train(tmp_path, {"steps": 60, "batch": 3, "checkpoint_every": 20}, history.append)
+    history, default = [], load_model()
+    model = train("segmenter", tmp_path, {"steps": 60, "batch": 3, "checkpoint_every": 20}, history.append)
     assert all(history[-1][name] < 0.7 * history[0][name] for name in ("pupil", "iris", "lids", "presence"))
-    default = load_model()
-    changed = {
-        name.split(".")[0] for name, one in model.arrays.items() if not np.array_equal(one, default.arrays[name])
-    }
-    assert changed == {"segmenter"}
+    assert changed_parts(default, model) == {"segmenter"}
     assert model.fingerprint != default.fingerprint
-    assert [(run["part"], run["data"]["source"]) for run in model.history] == [
-        ("cpgan", "simulator"),
-        ("segmenter", "simulator"),
-    ]
-
-
-def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
-    def interrupt(metrics):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train(tmp_path / "broken", watch=interrupt)
-    assert train(tmp_path / "broken").to_files() == train(tmp_path / "whole").to_files()
+    assert [run["data"] for run in model.history if run["part"] == "segmenter"] == [{"source": "simulator"}]
 
 
 def test_adapting_to_photos_names_their_people_and_gives_a_working_model(people, rows, tmp_path):
     photos = Photos(people / "all.csv", without_fold="1")
-    model = train(tmp_path, TINY | {"learning_rate": 1e-4}, photos=photos, start=load_model())
+    model = train("segmenter", tmp_path, {"learning_rate": 1e-4}, photos=photos, start=load_model())
     assert model.history[-1]["data"]["subjects"] == sorted(
         {row["subject"] for row in rows["nir"] if row["fold"] == "0"}
     )
@@ -94,12 +73,12 @@ def test_adapting_to_photos_names_their_people_and_gives_a_working_model(people,
     assert irisray.verify(*pair, model=tmp_path).decision == "match"
 
 
-def test_houghs_labels_teach_only_the_boundaries(people, rows):
-    run = plan_segmenter(Photos(people / "nir.csv", without_fold="1"), TINY)
-    assert [plate.doubt.min() for group in run.examples.groups for plate in group] == [255] * 8
+def test_houghs_labels_teach_only_the_boundaries(people, tmp_path):
+    with planned("segmenter", tmp_path, Photos(people / "nir.csv", without_fold="1")) as run:
+        assert [plate.doubt.min() for group in run.examples.groups for plate in group] == [255] * 8
 
 
 def test_strips_are_no_use_to_a_segmenter(tmp_path):
-    irisray.simulate(tmp_path, 1, shots=1, layout="polyu-strips")
+    irisray.simulate(tmp_path / "eyes", 1, shots=1, layout="polyu-strips")
     with pytest.raises(TrainingError, match="ready-made strip"):
-        plan_segmenter(Photos(tmp_path), TINY)
+        train("segmenter", tmp_path, photos=Photos(tmp_path / "eyes"))

@@ -25,12 +25,15 @@ for command in (
     images.verify,
     scoring.score,
     scoring.evaluate,
+    images.translate,
+    training.reproduce,
     running.serve,
     running.bench,
 ):
     app.command()(command)
 app.add_typer(galleries.upkeep, name="gallery")
 app.add_typer(training.train, name="train")
+app.add_typer(training.tune, name="tune")
 app.add_typer(scoring.cache, name="cache")
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from irisray import defaults
-from irisray.cli.options import Gates, Json, MaxRotation, Mirror, ModelFolder, Segmenter, Sources, Spectrum
-from irisray.cli.output import emit, finish, progress, say
+from irisray.cli.options import Gates, Json, MaxRotation, Mirror, ModelFolder, Scenario, Segmenter, Sources, Spectrum
+from irisray.cli.output import complain, emit, finish, progress, say
 
 
 def simulate(
@@ -80,3 +80,31 @@ def verify(
         verdict = result.decision.replace("_", " ")
         say(f"{verdict}: score {result.score:.2f}, threshold {result.threshold:.2f} for an FMR of {fmr:g}")
     finish(result.decision == "unusable", 1)
+
+
+def translate(
+    sources: Sources,
+    out: Annotated[Path, Option(help="The folder for the pictures.")],
+    scenario: Scenario = None,
+    as_json: Json = False,
+    spectrum: Spectrum = None,
+    model: ModelFolder = None,
+    segmenter: Segmenter = None,
+    gates: Gates = None,
+) -> None:
+    """Write each image's strip as a cGAN translates it into the other spectrum."""
+    from irisray.data.sources import collect
+    from irisray.matching.model import load_model
+    from irisray.matching.translation import translate_each
+
+    records, unusable = collect(sources, spectrum=spectrum), 0
+    results = translate_each(records, load_model(model, segmenter, gates), scenario, out)
+    for result in progress(results, len(records), "Translating"):
+        unusable += bool(result.reason)
+        if as_json:
+            emit(result.to_dict())
+        elif result.reason:
+            complain(f"{result.path}: unusable: {result.reason}")
+    if not as_json:
+        say(f"Wrote {len(records) - unusable} pictures to {out}.")
+    finish(unusable, len(records))

@@ -38,12 +38,14 @@ def demo(out: Annotated[Path, Option(help="Where to write the page.")] = Path("i
 
 def bench(
     size: Annotated[int, Option(min=1000, max=2_000_000, help="Templates in the gallery.")] = 100_000,
+    training: Annotated[bool, Option("--training", help="Time the GANs' steps instead.")] = False,
     as_json: Json = False,
 ) -> None:
     """Time the search beside FAISS's exhaustive indexes."""
-    from irisray.benchmark import run_benchmark
+    from irisray.benchmark.search import time_search
+    from irisray.benchmark.training import time_training
 
-    for row in run_benchmark(size, partial(progress, title="Preparing")):
+    for row in time_training() if training else time_search(size, partial(progress, title="Preparing")):
         if as_json:
             emit(row.to_dict())
         else:

@@ -1,7 +1,6 @@
 """Commands that score all pairs."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -18,7 +17,7 @@ def score(
     probes: Annotated[str, Argument(help="An image, a folder or a manifest.")],
     references: Annotated[str, Argument(help="An image, a folder or a manifest.")],
     out: Annotated[str, Option(help="A .csv or .parquet file.")],
-    matcher: Annotated[str, Option(help="default or cpgan.")] = "default",
+    matcher: Annotated[str, Option(help="default, cpgan, iris-code, cgan, or cgan-1, -2a, -2b or -3.")] = "default",
     model: ModelFolder = None,
     segmenter: Segmenter = None,
     gates: Gates = None,
@@ -59,8 +58,8 @@ def evaluate(
     out: Annotated[str, Option(help="The folder for metrics.json and report.html.")],
     protocol: Protocol = "default",
     fold: Annotated[list[str] | None, Option(help="Test only this fold's people. Can be repeated.")] = None,
-    matcher: Annotated[list[str] | None, Option(help="default or cpgan. Repeat it to compare them.")] = None,
-    model: Annotated[list[Path] | None, Option(help="A model's folder. Give one for each --fold to pool them.")] = None,
+    matcher: Annotated[list[str] | None, Option(help="As for score. Repeat it to compare several.")] = None,
+    model: Annotated[list[str] | None, Option(help="A model's folder. Give one for each --fold to pool them.")] = None,
     resolution: Annotated[list[str] | None, Option(help="hr-hr, lr-hr, hr-lr or lr-lr (probe first), or all.")] = None,
     eyes: Eyes = None,
     segmenter: Segmenter = None,

@@ -37,10 +37,7 @@ class Batch:
     def claim(self, purpose: object) -> None:
         """Refuse a folder that holds anything but this very job."""
         items = (*self.probes, None, *(self.references or ()))
-        described = [
-            item and (item[0], str(item[0].image), item[1].model.fingerprint, item[1].model.gates, item[1].names)
-            for item in items
-        ]
+        described = [item and (item[0], str(item[0].image), item[1].model.checksum, item[1].names) for item in items]
         claim = json.dumps({"job": hashlib.sha256(ascii((purpose, described, code_version())).encode()).hexdigest()})
         names = {name for name in names_in(self.out) if not name.endswith(".partial")}
         if not names:

@@ -1,15 +1,11 @@
 """Scoring and evaluation as Ray jobs. Submitted again, a job skips what it has finished."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from irisray.cluster.local import local_ray
+from irisray.cluster.local import on_ray, reachable
 from irisray.data.records import Record
-from irisray.errors import SettingsError
 from irisray.evaluation.plan import Plan
 from irisray.evaluation.run import conclude
 from irisray.locations import Location
@@ -19,7 +15,8 @@ from irisray.parallel import cores
 
 def score_job(probes: list[Record], references: list[Record], encoder: Encoder, out: Location) -> None:
     """Write every pair to Parquet parts in `out`."""
-    with _on_ray(out) as out:
+    out = reachable(out)
+    with on_ray(cores()):
         from irisray.cluster.batch import Batch
 
         rows, columns = ([(_anywhere(record), encoder) for record in side] for side in (probes, references))
@@ -31,7 +28,8 @@ def score_job(probes: list[Record], references: list[Record], encoder: Encoder, 
 
 def evaluate_job(plan: Plan, out: Location, export: bool) -> dict[str, Any]:
     """Write each matcher's Parquet parts under `out`/pairs, and then the metrics and the report."""
-    with _on_ray(out) as out:
+    out = reachable(out)
+    with on_ray(cores()):
         from irisray.cluster.batch import Batch
 
         trial = plan.trial
@@ -43,21 +41,6 @@ def evaluate_job(plan: Plan, out: Location, export: bool) -> dict[str, Any]:
         results = conclude(plan, batch.samples(), lambda system: batch.rows(out / "pairs" / system.name), out, export)
         batch.clean()
         return results
-
-
-@contextmanager
-def _on_ray(out: Location) -> Iterator[Location]:
-    """Join the cluster that runs this job, or else start a private Ray. Yields `out` as every worker can find it."""
-    if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
-        with local_ray(cores()):
-            yield out.absolute() if isinstance(out, Path) else out
-        return
-    if isinstance(out, Path) and not out.is_absolute():
-        raise SettingsError("a job's own folder is deleted when it ends: give --out as an absolute path or s3://")
-    import ray
-
-    ray.init(address=os.environ["RAY_ADDRESS"])
-    yield out
 
 
 def _anywhere(record: Record) -> Record:

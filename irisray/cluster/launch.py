@@ -1,15 +1,14 @@
 """The launcher that runs a training loop on Ray Train."""
 
-from collections.abc import Callable
-from pathlib import Path
+from irisray.cluster.local import on_ray
+from irisray.locations import Location
+from irisray.training.loop import Run, State
+from irisray.training.runs import Watch
 
-from irisray.cluster.local import local_ray
-from irisray.training.loop import Metrics, Run
 
-
-def launch_on_ray(run: Run, checkpoints: Path, watch: Callable[[Metrics], None]) -> Path:
-    """Train on `run.workers` workers of a private Ray, resuming from `checkpoints`. Returns the last checkpoint."""
-    with local_ray(cpus=run.workers + 1) as private:
+def launch_on_ray(run: Run, out: Location, watch: Watch) -> State:
+    """Train on `run.workers` workers, resuming from the checkpoints in `out`."""
+    with on_ray(cpus=run.workers + 1):
         from irisray.cluster.trainer import fit
 
-        return fit(run, checkpoints, private, watch)
+        return fit(run, out, watch)

@@ -7,12 +7,13 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from unittest.mock import patch
 
-from irisray.errors import ServiceError
-from irisray.locations import write
+from irisray.errors import ServiceError, SettingsError
+from irisray.locations import Location, write
 
 # Ray reads these when it is imported.
 STAY_LOCAL = {
@@ -24,10 +25,13 @@ STAY_LOCAL = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_SERVE_ENABLE_HA_PROXY": "0",  # HAProxy would listen on every interface.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1",  # How stale a killed search's record can be.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "RAY_worker_niceness": "0",
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+_ON_RAY = ContextVar("on_ray", default=False)
 
 
 @contextmanager
@@ -43,8 +47,8 @@ def private_environment() -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def local_ray(cpus: int) -> Iterator[Path]:
-    """Start Ray, and stop it on leaving or on SIGTERM. Import Ray only inside. Yields a private scratch folder."""
+def local_ray(cpus: int) -> Iterator[None]:
+    """Start Ray, and stop it on leaving or on SIGTERM. Import Ray only inside."""
     home = str(Path.home())
     with private_environment() as variables, patch.dict(os.environ, variables):
         import ray
@@ -65,6 +69,34 @@ def local_ray(cpus: int) -> Iterator[Path]:
             os.environ["HOME"] = home
             if threading.current_thread() is threading.main_thread():
                 signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's own would skip our clean-up.
-            yield Path(variables["RAY_TMPDIR"])
+            yield
         finally:
             ray.shutdown()
+
+
+def in_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def reachable(out: Location) -> Location:
+    """`out` as every worker can find it."""
+    if isinstance(out, Path) and in_job() and not out.is_absolute():
+        raise SettingsError("a job's own folder is deleted when it ends: give --out as an absolute path or s3://")
+    return out.absolute() if isinstance(out, Path) else out
+
+
+@contextmanager
+def on_ray(cpus: int) -> Iterator[None]:
+    """Join the cluster that runs this job, or else start a private Ray. Inside another such block, use its Ray."""
+    if _ON_RAY.get():
+        yield
+        return
+    with ExitStack() as stack:
+        if in_job():
+            import ray
+
+            ray.init(address=os.environ["RAY_ADDRESS"])
+        else:
+            stack.enter_context(local_ray(cpus))
+        stack.callback(_ON_RAY.reset, _ON_RAY.set(True))
+        yield

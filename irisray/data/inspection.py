@@ -13,6 +13,11 @@ from irisray.parallel import in_order
 from irisray.results import Inspection
 
 
+def picture_name(number: int, record: Record) -> str:
+    stem = re.sub(r"[^\w-]+", "_", Path(record.name).stem)[:50]
+    return f"{number:04}_{stem}.png"
+
+
 def inspect_each(records: list[Record], reader: Reader, pictures: Path | None = None) -> Iterator[Inspection]:
     """With `pictures`, each usable eye is also drawn there, under its number and name."""
 
@@ -22,8 +27,7 @@ def inspect_each(records: list[Record], reader: Reader, pictures: Path | None = 
         if isinstance(eye, UnusableImage):
             return Inspection(record.name, usable=False, reason=str(eye))
         if pictures:
-            stem = re.sub(r"[^\w-]+", "_", Path(record.name).stem)[:50]
-            write(pictures / f"{number:04}_{stem}.png", encode(draw_eye(eye)))
+            write(pictures / picture_name(number, record), encode(draw_eye(eye)))
         circles = {"pupil": eye.outline.pupil, "iris": eye.outline.iris} if eye.outline else {}
         found = {name: {"x": circle.x, "y": circle.y, "r": circle.r} for name, circle in circles.items()}
         return Inspection(

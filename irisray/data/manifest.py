@@ -10,6 +10,7 @@ from typing import Any
 
 from irisray.data.records import LABELS, Record, clean_label
 from irisray.errors import SourceError
+from irisray.eye import iso
 from irisray.locations import Location, locate
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
@@ -22,7 +23,7 @@ Rows = Iterator[tuple[int, list[str]]]
 def read_manifest(manifest: Location) -> list[Record]:
     """One record for each row that isn't empty. Paths are relative to the manifest."""
     records, folder = [], manifest.parent
-    seen: dict[str | int, tuple[int, Record]] = {}
+    seen: dict[object, tuple[int, Record]] = {}
     for number, row in read_table(manifest, "path"):
         try:
             labels: dict[str, Any] = {kind: clean_label(kind, row.get(kind)) for kind in LABELS}
@@ -30,7 +31,9 @@ def read_manifest(manifest: Location) -> list[Record]:
             raise SourceError(f"{manifest}, row {number}: {error}") from None
         image = locate(row["path"].replace("\\", "/"), within=folder)
         records.append(record := Record(row["path"], image, **labels))
-        first, earlier = seen.setdefault(record.place, (number, record))
+        first, earlier = seen.setdefault(
+            (record.place, record.eye if image.suffix.lower() in iso.SUFFIXES else None), (number, record)
+        )
         if earlier.labels != record.labels:
             raise SourceError(f"{manifest}, row {number}: {record.name} is also in row {first}, with other labels")
     return records

@@ -19,8 +19,8 @@ from irisray.locations import S3Path, locate
 
 Source = ImageLike | Record | Iterable[ImageLike | Record]
 JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".jpf", ".jpx"}
-OTHER_SUFFIXES = {".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".heic", ".heif", ".hif"}
-IMAGE_SUFFIXES = {*JPEG_SUFFIXES, *OTHER_SUFFIXES, *iso.SUFFIXES}
+PICTURE_SUFFIXES = {*JPEG_SUFFIXES, ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".heic", ".heif", ".hif"}
+IMAGE_SUFFIXES = {*PICTURE_SUFFIXES, *iso.SUFFIXES}
 
 
 def collect(
@@ -59,7 +59,9 @@ def _images_in(file: Record) -> list[Record]:
     """An ISO record names each image's eye, and may hold both. Listed with an eye, it gives only that one."""
     image = file.image
     if isinstance(image, np.ndarray) or not (
-        image.startswith(iso.MAGIC) if isinstance(image, bytes) else locate(image).suffix.lower() in iso.SUFFIXES
+        image.startswith(iso.MAGIC)
+        if isinstance(image, bytes)
+        else locate(image).suffix.lower() not in PICTURE_SUFFIXES
     ):
         return [file]
     try:

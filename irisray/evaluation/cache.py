@@ -44,8 +44,7 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
     how = repr(
         (
             code_version(),
-            model.fingerprint,
-            model.gates,
+            model.checksum,
             encoder.freedom,
             record.spectrum,
             record.unwrapped,
@@ -71,5 +70,7 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
 def code_version() -> str:
     """Changes with any code that a sample depends on, so that a stale one is never used."""
     package = Path(__file__).parents[1]
-    files = sorted(file for part in ("eye", "gan", "kernels", "matching") for file in (package / part).rglob("*.py"))
+    files = sorted(
+        file for part in ("eye", "gabor", "gan", "kernels", "matching") for file in (package / part).rglob("*.py")
+    )
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -8,7 +8,7 @@ from irisray import metrics
 from irisray.evaluation.trial import Pairs, Trial
 from irisray.metrics import Curve
 
-FMRS = (0.01, 0.001, 0.0001, 0.00001, 0.000001)
+FMRS = (0.1, 0.01, 0.001, 0.0001, 0.00001, 0.000001)
 FPIRS = (0.1, 0.01, 0.001)
 RANKS = (1, 5, 10)
 HISTOGRAM_BINS = 120

@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from irisray.errors import SeveralEyes, UnreadableImage
 from irisray.eye import iso
@@ -21,6 +21,7 @@ MAX_BYTES = 50_000_000
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 64
 MAX_ASPECT = 8
+MAX_PAGES = 16
 # Pillow would otherwise try every plug-in, and some of them start other programs.
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "PPM", "HEIF")
 PHOTOMETRIC, WHITE_IS_ZERO = 262, 0  # A TIFF tag, and a value of it.
@@ -91,17 +92,17 @@ def _decode(content: bytes) -> np.ndarray:
     try:
         picture = Image.open(io.BytesIO(content), formats=FORMATS)
         _check_size(*picture.size)
-        if picture.format == "TIFF" and getattr(picture, "is_animated", False):
+        if picture.format in ("TIFF", "HEIF") and getattr(picture, "is_animated", False):
             _check_one_page(picture)
         # Pillow copies a JPEG's pixels twice, and of 16-bit colour keeps only the high byte, which may be near empty.
         deep = any(";16" in str(tile.args) for tile in picture.tile)
-        if picture.mode in ("RGB", "RGBA") and (deep or picture.format in ("JPEG", "MPO")):
+        if picture.mode in ("RGB", "RGBA") and (deep or picture.format in ("JPEG", "MPO", "JPEG2000", "PPM")):
             return _decode_colour(content)
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode.startswith("I;16") and picture.getexif().get(PHOTOMETRIC) == WHITE_IS_ZERO:
             return ~np.asarray(picture)  # Pillow inverts only the 8-bit kind.
         plain = picture.mode in ("L", "RGB", "F") or picture.mode.startswith("I")
-        return np.asarray(picture if plain else picture.convert("RGB"))
+        return np.asarray(picture if plain else picture.convert("RGBA"))
     except UnidentifiedImageError:
         raise UnreadableImage(f"the file is not an image in a known format ({', '.join(FORMATS)})") from None
     except Image.DecompressionBombError:
@@ -118,12 +119,12 @@ def _decode_colour(content: bytes) -> np.ndarray:
 
 
 def _check_one_page(picture: Image.Image) -> None:
-    """A smaller second page is a preview."""
-    width = picture.width
-    picture.seek(1)
-    if picture.width > width / 2:
-        raise SeveralEyes("the file holds several pages: save each as a file of its own")
-    picture.seek(0)
+    """Much smaller pages are previews."""
+    main, width = picture.tell(), picture.width
+    for number, page in enumerate(ImageSequence.Iterator(picture)):
+        if number == MAX_PAGES or (number != main and page.width > width / 2):
+            raise SeveralEyes("the file holds several pages: save each as a file of its own")
+    picture.seek(main)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -147,7 +148,12 @@ def _from_array(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype != np.uint8:
         if not np.isfinite(pixels).all() or pixels.min() < 0:
             raise UnreadableImage("the image has pixels that are negative or not numbers")
-        # Cameras put 10, 12 or 16 bits in a 16-bit file, and floats run to 1 or 255: white is the next 2^n - 1.
-        white = 2.0 ** np.ceil(np.log2(max(float(pixels.max()), 1.0) + 1)) - 1
-        pixels = np.rint(pixels.astype(np.float32) * np.float32(255 / white)).astype(np.uint8)
+        pixels = cv2.convertScaleAbs(pixels.astype(np.float32), alpha=255 / _white(pixels))
     return np.ascontiguousarray(pixels)
+
+
+def _white(pixels: np.ndarray) -> float:
+    """Cameras put 10, 12 or 16 bits in a 16-bit file, and floats run to 1 or 255: white is the next 2^n - 1."""
+    highest, usual = float(pixels.max()), float(np.quantile(pixels[::4, ::4], 0.999))
+    lightest = usual if highest > 16 * usual > 0 else 0.9 * highest  # Neither a hot pixel nor an overshoot counts.
+    return float(2 ** np.ceil(np.log2(max(lightest, 1) + 1)) - 1)

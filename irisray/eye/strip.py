@@ -77,12 +77,15 @@ def _red_less_reflections(unwrapped: np.ndarray, mask: np.ndarray) -> np.ndarray
     return np.where(red > SATURATED, red, red - share * mirrored).clip(0, 255)
 
 
+def reduced(plane: np.ndarray) -> np.ndarray:
+    """The GAN paper's low resolution: a Gaussian blur and a bicubic reduction to 32x256."""
+    return cv2.resize(cv2.GaussianBlur(plane, (0, 0), 1.0), (COLUMNS // 2, ROWS // 2), interpolation=cv2.INTER_CUBIC)
+
+
 def at_low_resolution(strip: Strip) -> Strip:
-    """The GAN paper's low resolution, a Gaussian blur and a bicubic reduction to 32x256, enlarged again."""
-    small = cv2.resize(
-        cv2.GaussianBlur(strip.pixels, (0, 0), 1.0), (COLUMNS // 2, ROWS // 2), interpolation=cv2.INTER_CUBIC
-    )
-    return replace(strip, pixels=cv2.resize(small, (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC).clip(0, 255))
+    """Reduced, and enlarged again."""
+    enlarged = cv2.resize(reduced(strip.pixels), (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC)
+    return replace(strip, pixels=enlarged.clip(0, 255))
 
 
 def without_outliers(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

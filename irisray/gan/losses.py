@@ -1,7 +1,6 @@
-"""The cpGAN's coupling and adversarial losses."""
+"""The coupling and adversarial losses."""
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -17,6 +16,12 @@ def coupling_loss(cosines: Tensor, same_eye: Tensor, margin: float, impostor_wei
     return (genuine + impostor_weight * impostor) / 2
 
 
-def adversarial_loss(logits: Tensor, real: bool) -> Tensor:
-    """How far a discriminator's patches are from all saying `real`."""
-    return functional.binary_cross_entropy_with_logits(logits, torch.full_like(logits, float(real)))
+def adversarial_losses(discriminator: nn.Module, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """The generator's and the discriminator's sides of equation 4, from one pass over each kind of picture.
+
+    The generator maximises log D, which unlike log(1 - D) has a gradient while its pictures are still poor.
+    """
+    on_made, on_real = discriminator(made).float(), discriminator(real).float()
+    return functional.softplus(-on_made).mean(), functional.softplus(on_made).mean() + functional.softplus(
+        -on_real
+    ).mean()

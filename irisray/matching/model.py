@@ -13,14 +13,17 @@ import numpy as np
 import safetensors.numpy
 
 from irisray.errors import ModelError, SettingsError
+from irisray.eye.enhance import enhanced
 from irisray.eye.gates import Gates, check_gates
 from irisray.eye.learned.refine import refine
 from irisray.eye.learned.segment import EyeFinder
 from irisray.eye.outline import Segmenter
 from irisray.eye.photo import SPECTRA, Spectrum
 from irisray.eye.reader import Reader
-from irisray.eye.texture import TextureSettings
-from irisray.gan.settings import NetworkSettings
+from irisray.eye.strip import Strip, reduced
+from irisray.eye.texture import TextureSettings, texture_of
+from irisray.gan.settings import SCENARIOS, NetworkSettings, TranslatorSettings, check_scenario
+from irisray.locations import Location, S3Path, locate, write
 from irisray.settings import read_toml, updated
 
 if TYPE_CHECKING:
@@ -45,10 +48,20 @@ class ModelSettings:
         if self.segmenter not in SEGMENTERS:
             raise SettingsError(f"unknown segmenter {self.segmenter!r}: choose from {', '.join(SEGMENTERS)}")
 
+    def plane_of(self, strip: Strip, texture: np.ndarray | None = None) -> np.ndarray:
+        """What the cpGAN looks at: the paper's sees the enhanced strip. Give the `texture` if it is at hand."""
+        if self.network.backbone == "resnet18":
+            return enhanced(strip)
+        return texture_of(strip, self.texture) if texture is None else texture
+
+    def squashed(self, planes: np.ndarray) -> np.ndarray:
+        """Between -1 and 1, so that no highlight can dominate."""
+        return planes if self.network.backbone == "resnet18" else np.tanh(planes)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`arrays` holds `segmenter.*`, `generators.*`, `discriminators.*` and `cohort`: simulated strangers' codes."""
+    """`arrays` holds `segmenter.*`, `generators.*`, `discriminators.*`, `cgan-*.*` and the codes of a `cohort`."""
 
     settings: ModelSettings
     arrays: dict[str, np.ndarray]
@@ -79,10 +92,9 @@ class Model:
         about = {"format": FORMAT, "sha256": checksum, "settings": asdict(self.settings), "gates": self.gates}
         return (json.dumps(about | {"history": self.history}, indent=2) + "\n").encode(), weights
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+    def save(self, folder: Location) -> None:
         for name, content in zip(FILES, self.to_files(), strict=True):
-            (folder / name).write_bytes(content)
+            write(folder / name, content)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -92,6 +104,11 @@ class Model:
             for _, array in sorted(self.part(part).items()):
                 digest.update(array.tobytes())
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def checksum(self) -> str:
+        """Changes with anything in the model."""
+        return hashlib.sha256(self.to_files()[0]).hexdigest()[:16]
 
     @property
     def cohort(self) -> np.ndarray:
@@ -105,21 +122,42 @@ class Model:
         """Load one part's weights into networks of its shape."""
         import torch
 
-        networks.load_state_dict({key: torch.tensor(array) for key, array in self.part(name).items()})
+        try:
+            networks.load_state_dict({key: torch.tensor(array) for key, array in self.part(name).items()})
+        except RuntimeError:
+            raise ModelError(f"the model's {name} has other sizes than these settings give") from None
 
-    def rings(self, textures: np.ndarray, spectrum: Spectrum) -> np.ndarray:
-        """The encoder's output for a batch of textures, from which the embedding at any rotation can be read."""
+    def rings(self, planes: np.ndarray, spectrum: Spectrum) -> np.ndarray:
+        """The encoder's output for a batch of `plane_of`, from which the embedding at any rotation can be read."""
         import torch
 
-        generator: Any = self._generators[spectrum]
         with torch.inference_mode():
-            return np.asarray(generator.encode(torch.from_numpy(textures))[0].contiguous().numpy())
+            inputs = torch.from_numpy(self.settings.squashed(planes))[:, None]
+            return np.asarray(self._generators[spectrum].encode(inputs)[-1].contiguous().numpy())
+
+    def find_scenario(self, scenario: str | None) -> str:
+        """By default, the cGAN's scenario that was trained last."""
+        trained = [run["scenario"] for run in self.history if run["part"] == "cgan"]
+        check_scenario(scenario := scenario or (trained or ["1"])[-1])
+        if scenario not in trained:
+            raise ModelError(f"the model has no cGAN for scenario {scenario}: `irisray train cgan` makes one")
+        return scenario
+
+    def translate(self, strip: Strip, scenario: str) -> np.ndarray:
+        """What the cGAN makes of a strip of the scenario's first spectrum, in the form that `enhanced` gives."""
+        import torch
+
+        plane = reduced(enhanced(strip)) if SCENARIOS[scenario][0].low else enhanced(strip)
+        with torch.inference_mode():
+            return np.asarray(
+                self._translators[scenario](torch.from_numpy(plane)[None, None])[0, 0].numpy() * strip.mask
+            )
 
     def embeddings(self, rings: np.ndarray, reach: int) -> np.ndarray:
         """At each turn within `reach` positions: (batch, turns, dimensions)."""
         import torch
 
-        generator: Any = self._generators["nir"]  # Either would do: this step has no weights.
+        generator = self._generators["nir"]  # Either would do: this step has no weights.
         return np.asarray(generator.embeddings(torch.tensor(rings, dtype=torch.float32), reach).numpy())
 
     @property
@@ -145,22 +183,32 @@ class Model:
         return Segmenter(EyeFinder(for_inference(networks["locator"]), for_inference(networks["tracer"])), refine)
 
     @cached_property
-    def _generators(self) -> "nn.ModuleDict":
-        from irisray.gan.networks import make_generators
+    def _generators(self) -> Any:
+        from irisray.gan.cpgan import make_generators
 
         generators = make_generators(self.settings.network)
         self.restore("generators", generators)
         return generators.eval()
 
+    @cached_property
+    def _translators(self) -> dict[str, Any]:
+        from irisray.gan.cgan import make_translators
 
-ModelLike = Model | str | os.PathLike[str] | None
+        sizes = {run["scenario"]: run["translator"] for run in self.history if run["part"] == "cgan"}
+        networks = {one: make_translators(one, updated(TranslatorSettings(), sizes[one])).eval() for one in sizes}
+        for scenario, network in networks.items():
+            self.restore(f"cgan-{scenario}", network)
+        return networks
+
+
+ModelLike = Model | S3Path | str | os.PathLike[str] | None
 GatesLike = Gates | str | os.PathLike[str] | None
 
 
 def load_model(model: ModelLike = None, segmenter: str | None = None, gates: GatesLike = None) -> Model:
     """The model in a folder, or by default the one that ships with irisray, perhaps with another segmenter or gates."""
     if not isinstance(model, Model):
-        model = _shipped() if model is None else _read(Path(model))
+        model = _shipped() if model is None else _read(locate(model))
     if segmenter not in (None, model.settings.segmenter):
         model = replace(model, settings=updated(model.settings, {"segmenter": segmenter}))
     return model.with_gates(gates)
@@ -171,7 +219,7 @@ def _shipped() -> Model:
     return _read(SHIPPED)
 
 
-def _read(folder: Path) -> Model:
+def _read(folder: Location) -> Model:
     try:
         description, weights = ((folder / name).read_bytes() for name in FILES)
     except OSError as error:

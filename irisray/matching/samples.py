@@ -10,7 +10,7 @@ import safetensors.numpy
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.strip import at_low_resolution
-from irisray.matching.matchers import Matcher, find_matcher
+from irisray.matching.matchers import Matcher, make_matcher
 from irisray.matching.model import Model
 from irisray.matching.templates import Freedom
 from irisray.parallel import in_order
@@ -54,7 +54,7 @@ class Encoder:
             self.matcher(name)
 
     def matcher(self, name: str) -> Matcher:
-        return find_matcher(name.removesuffix("@low"))(self.model, self.freedom)
+        return make_matcher(name.removesuffix("@low"), self.model, self.freedom)
 
     def encode(self, record: Record) -> Sample:
         eye = record.read(self.model.reader)

@@ -37,10 +37,10 @@ class Freedom:
         """The same in an embedding's positions."""
         return self.reach * POSITIONS // elastic.COLUMNS
 
-    def views(self, texture: np.ndarray) -> np.ndarray:
+    def views(self, plane: np.ndarray) -> np.ndarray:
         """A mirror swaps left and right, which takes each angle to 180 degrees less it."""
-        mirrored = [np.roll(texture[:, ::-1], elastic.COLUMNS // 2 + 1, axis=1)] if self.mirror else []
-        return np.stack([texture, *mirrored])
+        mirrored = [np.roll(plane[:, ::-1], plane.shape[1] // 2 + 1, axis=1)] if self.mirror else []
+        return np.stack([plane, *mirrored])
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,13 @@ class Probe(TurnedCode):
 
     def __init__(self, strip: Strip, model: Model, freedom: Freedom = Freedom()) -> None:
         self._texture = texture_of(strip, model.settings.texture)
-        self._model, self._spectrum, self._freedom = model, strip.spectrum, freedom
+        self._model, self._strip, self._freedom = model, strip, freedom
         super().__init__(_ternary(self._texture, model.settings), freedom)
 
     def queries(self) -> np.ndarray:
         """The embedding at each rotation."""
-        rings = self._model.rings(self._freedom.views(self._texture), self._spectrum)
+        plane = self._model.settings.plane_of(self._strip, self._texture)
+        rings = self._model.rings(self._freedom.views(plane), self._strip.spectrum)
         return np.concatenate(list(self._model.embeddings(rings, self._freedom.positions)))
 
 
@@ -88,7 +89,9 @@ def make_code(strip: Strip, settings: ModelSettings) -> np.ndarray:
 
 def make_template(strip: Strip, model: Model) -> Template:
     texture = texture_of(strip, model.settings.texture)
-    embedding = model.embeddings(model.rings(texture[None], strip.spectrum), reach=0)[0, 0]
+    embedding = model.embeddings(model.rings(model.settings.plane_of(strip, texture)[None], strip.spectrum), reach=0)[
+        0, 0
+    ]
     return Template(elastic.pack(_ternary(texture, model.settings)), embedding.astype(np.float16))
 
 

@@ -1,86 +1,128 @@
 """A run that trains the cpGAN."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from torch.nn import functional
-from torch.optim import Adam, Optimizer
 
+from irisray.data.protocols import find_resolution
 from irisray.eye.photo import SPECTRA
-from irisray.gan.losses import adversarial_loss, coupling_loss
-from irisray.gan.networks import make_discriminators, make_generators, squash
+from irisray.eye.strip import Strip, at_low_resolution
+from irisray.gan.cpgan import make_discriminators, make_generators
+from irisray.gan.losses import adversarial_losses, coupling_loss
+from irisray.matching.matchers import EmbeddingMatcher, Matcher
 from irisray.matching.model import Model
 from irisray.matching.threshold import simulate_cohort
-from irisray.training.loop import Metrics, Networks, Run
-from irisray.training.pairs import Pairs
+from irisray.training.gan import GanRun, as_tensor
+from irisray.training.loop import Networks, Terms
+from irisray.training.pairs import Pair
 from irisray.training.settings import CpganSettings
 
 REACH = 7  # In positions: the 20 degrees that a search allows.
 
 
 @dataclass(frozen=True, kw_only=True)
-class CpganRun(Run[CpganSettings]):
+class CpganRun(GanRun[CpganSettings]):
     part = "cpgan"
-    pairs: Pairs
+
+    @property
+    def kept(self) -> tuple[str, ...]:
+        return "generators", "discriminators"
 
     def networks(self) -> Networks:
         sizes = self.settings.model.network
         return {"generators": make_generators(sizes), "discriminators": make_discriminators(sizes)}
 
-    def optimisers(self, networks: Networks) -> list[Optimizer]:
-        rate = self.settings.learning_rate
-        return [
-            Adam(networks["generators"].parameters(), rate, betas=(0.9, 0.99)),
-            Adam(networks["discriminators"].parameters(), rate / 10, betas=(0.5, 0.999)),
-        ]
+    def losses(self, networks: Networks, step: int, rank: int, device: torch.device) -> tuple[Sequence[Tensor], Terms]:
+        settings, (eyes, pairs) = self.settings, self.own_pairs(step, rank)
+        generators: Any = networks["generators"]
+        discriminators: Any = networks["discriminators"]
+        clutter = np.random.default_rng([settings.seed, step, 1]).uniform(
+            0, settings.clutter, (self.workers, len(pairs))
+        )
+        inputs = self._inputs(pairs, clutter[rank], device)
+        encoded: dict[str, Any] = {spectrum: generators[spectrum].encode(inputs[spectrum]) for spectrum in SPECTRA}
+        terms: Any = Counter()
+        some = settings.some_of_batch(settings.rebuilt)
+        for spectrum in SPECTRA:
+            real, made = (
+                inputs[spectrum][some],
+                generators[spectrum].decode([_pick(one, some) for one in encoded[spectrum]]),
+            )
+            fooled, judged = adversarial_losses(discriminators[spectrum], made, real)
+            terms.update(reconstruction=functional.mse_loss(made, real), perceptual=self.perceptual(made, real))
+            terms.update(adversarial=fooled, discrimination=judged)
 
-    def losses(self, networks: Networks, number: int, device: torch.device) -> tuple[Sequence[Tensor], Metrics]:
-        textures = _batch(self, number).to(device)
-        return _losses(networks["generators"], networks["discriminators"], textures, self.settings)
+        with torch.autocast(device.type, enabled=False):
+            probes, references = (
+                generators[spectrum].embeddings(_gathered(encoded[spectrum][-1].float()), reach)
+                for spectrum, reach in (("vis", REACH), ("nir", 0))
+            )
+            cosines = torch.einsum("ptd,rd->prt", probes, references[:, 0])
+            same_eye = torch.from_numpy(eyes[:, None] == eyes).to(device)
+            terms["coupling"] = coupling_loss(cosines, same_eye, settings.margin, settings.impostor_weight)
+        strangers = cosines.detach()[~same_eye]
+        terms["spread"] = references.detach().std(dim=0).norm()
+        terms["separation"] = (cosines.detach()[same_eye].amax(dim=1).mean() - strangers.mean()) / (
+            strangers.std() + 1e-9
+        )
+        total = (
+            terms["coupling"]
+            * self.workers  # Each worker holds only its share of this gradient, and they are averaged.
+            + settings.adversarial_weight * terms["adversarial"]
+            + settings.perceptual_weight * terms["perceptual"]
+            + settings.reconstruction_weight * terms["reconstruction"]
+        )
+        return (total, terms["discrimination"]), dict(terms)
 
     def completed(self, model: Model) -> Model:
-        settings = self.settings.model
-        return replace(model, settings=settings, arrays=model.arrays | {"cohort": simulate_cohort(settings)})
+        settings, arrays = self.settings.model, model.arrays
+        if (settings.texture, settings.dead_zone) != (model.settings.texture, model.settings.dead_zone):
+            arrays = arrays | {"cohort": simulate_cohort(settings)}
+        return replace(model, settings=settings, arrays=arrays)
+
+    def matcher(self, model: Model) -> Matcher:
+        return EmbeddingMatcher(model)
+
+    def as_seen(self, pair: Pair) -> tuple[Strip, Strip]:
+        low_vis, low_nir = find_resolution(self.settings.resolution)
+        return at_low_resolution(pair.vis) if low_vis else pair.vis, at_low_resolution(
+            pair.nir
+        ) if low_nir else pair.nir
+
+    def rows_to_show(self, networks: Networks, pair: Pair, device: torch.device) -> list[Tensor]:
+        generators: Any = networks["generators"]
+        inputs = self._inputs([pair], np.zeros(1), device).items()
+        return [row for name, one in inputs for row in (one, generators[name].decode(generators[name].encode(one)))]
+
+    def _inputs(self, pairs: list[Pair], clutter: np.ndarray, device: torch.device) -> dict[str, Tensor]:
+        """A VIS plane's mirror image is like another eye's, and stands in for pigment and reflections."""
+        model, strips = self.settings.model, zip(*map(self.as_seen, pairs), strict=True)
+        vis, nir = (np.stack([model.plane_of(strip) for strip in side]) for side in strips)
+        share = clutter.astype(np.float32)[:, None, None]
+        vis = (vis + share * vis[:, :, ::-1] * (vis != 0)) / np.sqrt(1 + share**2)
+        return {
+            "vis": as_tensor(list(model.squashed(vis)), device),
+            "nir": as_tensor(list(model.squashed(nir)), device),
+        }
 
 
-def _batch(run: CpganRun, number: int) -> Tensor:
-    settings = run.settings
-    textures = run.pairs.batch(settings.seed, number, settings.batch)
-    vis = textures[:, 0]
-    share = np.random.default_rng([settings.seed, number, 1]).uniform(0, settings.clutter, (len(vis), 1, 1))
-    other = np.roll(vis, 1, axis=0)[:, :, ::-1]
-    textures[:, 0] = (vis + share * other * (vis != 0)) / np.sqrt(1 + share**2)
-    return torch.from_numpy(textures)
+def _pick(layer: Tensor, some: slice) -> Tensor:
+    """`layer[some]`, with a gradient whose channels come last too. Converting it would cost a tenth of a step."""
+    return layer.permute(0, 2, 3, 1)[some].permute(0, 3, 1, 2)
 
 
-def _losses(
-    generators: Any, discriminators: Any, textures: Tensor, settings: CpganSettings
-) -> tuple[tuple[Tensor, Tensor], Metrics]:
-    """The generators' objective and the discriminators', and their terms."""
-    inputs = {"vis": textures[:, 0], "nir": textures[:, 1]}
-    encoded = {spectrum: generators[spectrum].encode(inputs[spectrum]) for spectrum in SPECTRA}
-    probes = generators["vis"].embeddings(encoded["vis"][0], REACH)
-    references = generators["nir"].embeddings(encoded["nir"][0], 0)[:, 0]
-    same_eye = torch.eye(len(textures), dtype=torch.bool, device=textures.device)
-    cosines = torch.einsum("ptd,rd->prt", probes, references)
-    coupling = coupling_loss(cosines, same_eye, settings.margin, settings.impostor_weight)
-
-    reconstruction = adversarial = discrimination = coupling.new_zeros(())
-    for spectrum in SPECTRA:
-        real, judge = squash(inputs[spectrum][: settings.rebuilt]), discriminators[spectrum]
-        rebuilt = generators[spectrum].decode(*(layer[: settings.rebuilt] for layer in encoded[spectrum]))
-        reconstruction = reconstruction + functional.mse_loss(rebuilt, real)
-        adversarial = adversarial + adversarial_loss(judge(rebuilt), real=True)
-        discrimination = (
-            discrimination + adversarial_loss(judge(real), True) + adversarial_loss(judge(rebuilt.detach()), False)
-        )
-
-    total = coupling + settings.adversarial_weight * adversarial + settings.reconstruction_weight * reconstruction
-    separation = cosines[same_eye].amax(dim=1).mean() / cosines[~same_eye].std()
-    terms = {"coupling": coupling, "reconstruction": reconstruction, "adversarial": adversarial}
-    terms |= {"discrimination": discrimination, "separation": separation}
-    return (total, discrimination), {name: term.item() for name, term in terms.items()}
+def _gathered(own: Tensor) -> Tensor:
+    """Every worker's batch, in order. Only this worker's part carries a gradient."""
+    if not distributed.is_initialized():
+        return own
+    own = own.contiguous()
+    parts = [torch.empty_like(own) for _ in range(distributed.get_world_size())]
+    distributed.all_gather(parts, own.detach())
+    parts[distributed.get_rank()] = own
+    return torch.cat(parts)

@@ -1,69 +1,86 @@
-"""Batches of VIS and NIR textures of the same eyes. A batch depends only on its number, so resuming needs no state."""
+"""Batches of VIS and NIR strips of the same eyes.
 
-from collections import defaultdict
-from collections.abc import Iterable
+A batch depends only on its step, so resuming needs no state, and each worker makes or reads only its own share.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import safetensors.numpy
 
-from irisray.data.protocols import find_resolution
 from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
-from irisray.errors import TrainingError
-from irisray.eye.strip import Strip, at_low_resolution
-from irisray.eye.texture import TextureSettings, texture_of
-from irisray.kernels.elastic import unpack
-from irisray.matching.model import Model
-from irisray.matching.templates import TurnedCode, make_code
+from irisray.eye.photo import SPECTRA
+from irisray.eye.strip import Strip
+from irisray.locations import Location, write
+
+Shot = tuple[Strip, str | None]  # With its capture.
+EYES_IN_MEMORY = 256
+
+
+class Pair(NamedTuple):
+    vis: Strip
+    nir: Strip
+    at_once: bool = False  # Taken at one instant, and so already aligned.
 
 
 class Pairs(Protocol):
-    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
-        """Up to `size` different eyes: (eye, VIS then NIR, 32, 256)."""
-
-
-@dataclass(frozen=True)
-class Textures:
-    """Makes the networks' inputs, at one of the resolution settings."""
-
-    settings: TextureSettings
-    resolution: str
-
-    def of(self, strip: Strip) -> np.ndarray:
-        low = find_resolution(self.resolution)[strip.spectrum == "nir"]
-        return texture_of(at_low_resolution(strip) if low else strip, self.settings)
+    def batch(self, seed: int, step: int, size: int, share: slice) -> tuple[np.ndarray, list[Pair]]:
+        """A number for the eye of each of `size` pairs, and the pairs in `share`."""
 
 
 @dataclass(frozen=True)
 class SimulatedPairs:
     """An endless supply of new people, none of whom `irisray simulate` can produce."""
 
-    textures: Textures
+    held_out: bool = False
 
-    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
-        eyes = (make_eye(RESERVED_SEED + 1 + seed, number * size + index, index % 2) for index in range(size))
-        return np.array([[self.textures.of(take_strip(eye, s, 0)) for s in ("vis", "nir")] for eye in eyes])
+    def batch(self, seed: int, step: int, size: int, share: slice) -> tuple[np.ndarray, list[Pair]]:
+        people = np.arange(step * size, (step + 1) * size)
+        seed = 2 * RESERVED_SEED if self.held_out else RESERVED_SEED + 1 + seed
+        eyes = (make_eye(seed, person, person % 2) for person in people[share].tolist())
+        return people, [Pair(take_strip(eye, "vis", 0), take_strip(eye, "nir", 0)) for eye in eyes]
 
 
-class PhotoPairs:
-    """Eyes that were photographed in both spectra, held in memory at 16 KB an image."""
+@dataclass(frozen=True)
+class StoredPairs:
+    """Eyes that were photographed in both spectra, in a file each. With too few for a batch, some come again."""
 
-    def __init__(self, strips: Iterable[tuple[tuple[str, str], Strip]], aligner: Model, maker: Textures) -> None:
-        """`strips` come with their subject and eye. Each is turned to line up with its eye's first."""
-        firsts: dict[tuple[str, str], np.ndarray] = {}
-        textures: dict[tuple[str, str], dict[str, list[np.ndarray]]] = defaultdict(lambda: {"vis": [], "nir": []})
-        for label, strip in strips:
-            code = make_code(strip, aligner.settings)
-            turn = TurnedCode(unpack(code)).turn_to(firsts.setdefault(label, code))
-            texture = np.roll(maker.of(strip), turn, axis=1)
-            textures[label][strip.spectrum].append(texture.astype(np.float16))
-        paired = {label: both for label, both in textures.items() if all(both.values())}
-        if len(paired) < 2:
-            raise TrainingError(f"training needs at least 2 eyes with both NIR and VIS images, and found {len(paired)}")
-        self.subjects = sorted({subject for subject, _ in paired})
-        self._eyes = list(paired.values())
+    files: Sequence[Location]
+    prefer_at_once: bool = False
 
-    def batch(self, seed: int, number: int, size: int) -> np.ndarray:
-        rng = np.random.default_rng([seed, number])
-        eyes = (self._eyes[index] for index in rng.permutation(len(self._eyes))[:size])
-        return np.array([[shots[rng.integers(len(shots))] for shots in eye.values()] for eye in eyes], np.float32)
+    def batch(self, seed: int, step: int, size: int, share: slice) -> tuple[np.ndarray, list[Pair]]:
+        rng = np.random.default_rng([seed, step])
+        eyes = np.resize(rng.choice(len(self.files), min(size, len(self.files)), replace=False), size)
+        return eyes, [self._pair(eye, luck) for eye, luck in zip(eyes[share], rng.random(size)[share], strict=True)]
+
+    def _pair(self, eye: int, luck: float) -> Pair:
+        vis, nir = ([shot for shot in _read_eye(self.files[eye]) if shot[0].spectrum == one] for one in ("vis", "nir"))
+        pairs = [Pair(first, second, when is not None and when == then) for first, when in vis for second, then in nir]
+        pairs = [pair for pair in pairs if pair.at_once and self.prefer_at_once] or pairs
+        return pairs[int(luck * len(pairs))]
+
+
+def store_eye(file: Location, shots: Iterable[Shot]) -> bool:
+    """Only if it has both spectra."""
+    strips, captures = zip(*shots, strict=True)
+    if len({strip.spectrum for strip in strips}) < len(SPECTRA):
+        return False
+    about = json.dumps([[strip.spectrum for strip in strips], captures]).encode()
+    arrays = {
+        "pixels": np.stack([strip.pixels for strip in strips]).astype(np.float16),
+        "masks": np.stack([strip.mask for strip in strips]),
+        "about": np.frombuffer(about, np.uint8),
+    }
+    write(file, safetensors.numpy.save(arrays))
+    return True
+
+
+@lru_cache(EYES_IN_MEMORY)
+def _read_eye(file: Location) -> list[Shot]:
+    arrays = safetensors.numpy.load(file.read_bytes())
+    spectra, captures = json.loads(arrays["about"].tobytes())
+    return list(zip(map(Strip, arrays["pixels"].astype(np.float32), arrays["masks"], spectra), captures, strict=True))

@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from irisray.eye.learned.networks import Layer, make_networks
 from irisray.eye.learned.settings import PLANES
 from irisray.matching.model import Model
-from irisray.training.loop import Metrics, Networks, Run
+from irisray.training.loop import Networks, Run, Terms
 from irisray.training.muon import Muon
 from irisray.training.segmenter.examples import Examples
 from irisray.training.settings import SegmenterSettings
@@ -32,17 +32,17 @@ class SegmenterRun(Run[SegmenterSettings]):
         others = [one for one in both.parameters() if not any(one is weight for weight in filters)]
         return [Muon(filters, rate), torch.optim.Adam(others, rate / 2, betas=(0.9, 0.99), fused=True)]
 
-    def losses(self, networks: Networks, number: int, device: torch.device) -> tuple[Sequence[Tensor], Metrics]:
+    def losses(self, networks: Networks, step: int, rank: int, device: torch.device) -> tuple[Sequence[Tensor], Terms]:
         both: Any = networks["segmenter"]
-        batch = self.examples.batch(self.settings.seed, number, self.settings.batch)
+        batch = self.examples.batch(self.settings.seed, step * self.workers + rank, self.settings.batch)
         pictures, targets, weights = (torch.from_numpy(one).to(device) for one in batch["tracer"])
-        terms = dict(zip(PLANES, _surprise(both["tracer"](pictures), targets, weights), strict=True))
+        terms = dict(zip(PLANES, _surprise(both["tracer"](pictures).float(), targets, weights), strict=True))
         pictures, targets, weights = (torch.from_numpy(one).to(device) for one in batch["locator"])
-        cells = both["locator"](pictures)
+        cells = both["locator"](pictures).float()
         (terms["presence"],) = _surprise(cells[:, :1], targets[:, :1], weights[:, :1])
         misses = functional.smooth_l1_loss(cells[:, 1:], targets[:, 1:], reduction="none", beta=0.05)
         terms["place"] = (misses * weights[:, 1:]).mean()
-        return [torch.stack(list(terms.values())).sum()], {name: term.item() for name, term in terms.items()}
+        return [torch.stack(list(terms.values())).sum()], terms
 
     def completed(self, model: Model) -> Model:
         return replace(model, settings=replace(model.settings, segmenter="learned"))

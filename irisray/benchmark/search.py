@@ -1,13 +1,11 @@
-"""Time the search beside FAISS's exhaustive indexes, in one run and with equal threads."""
+"""Time the search beside FAISS's exhaustive indexes."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from irisray.benchmark.timing import Timing, median_ms
 from irisray.data.simulator import make_eye, take_strip
 from irisray.eye.strip import Strip
 from irisray.gallery.index import faiss_module
@@ -17,7 +15,7 @@ from irisray.kernels.elastic import CODE_SHAPE, ROWS
 from irisray.matching.model import Model, load_model
 from irisray.matching.templates import Probe, make_template
 from irisray.parallel import cores, in_order
-from irisray.results import Progress, Result, unwatched
+from irisray.results import Progress, unwatched
 
 SEED = 1234
 DONORS = 1000  # Simulated eyes whose sectors are recombined.
@@ -27,29 +25,7 @@ PEER_BITS, PEER_SHIFTS = 2048, 17
 GALLERY = "templates recombined from simulated eyes"
 
 
-@dataclass(frozen=True)
-class Timing(Result):
-    """Median milliseconds. A ratio above 1 means that irisray is faster."""
-
-    case: str
-    ms: float
-    peer: str
-    peer_ms: float
-    ratio: float
-    target: float
-    threads: int
-    size: int
-    gallery: str
-    note: str
-
-    def describe(self) -> str:
-        ours = f"{self.case} of {self.size:,} {self.gallery}, {self.threads} threads: {self.ms:.1f} ms"
-        return (
-            f"{ours}. {self.peer}: {self.peer_ms:.1f} ms. Ratio {self.ratio:.2f}, target {self.target:g}. {self.note}."
-        )
-
-
-def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]:
+def time_search(size: int, progress: Progress = unwatched) -> Iterator[Timing]:
     """A search is timed from the probe's strip to its candidates and threshold; a peer's, from ready queries."""
     faiss, model = faiss_module(), load_model()
     faiss.omp_set_num_threads(cores())
@@ -70,7 +46,7 @@ def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]
 
     found = sum(search(strip) == str(person) for person, strip in enumerate(strips))
     note = f"The mate came first for {found} of {PROBES} simulated VIS probes"
-    ours = _median_ms(search, strips)
+    ours = median_ms(search, strips)
     codes = [make_template(strip, model).code for strip in strips[:8]]
     turned = [
         _peer_bits(np.stack([np.roll(code.view(np.uint8), s, axis=1) for s in range(PEER_SHIFTS)])) for code in codes
@@ -81,18 +57,8 @@ def run_benchmark(size: int, progress: Progress = unwatched) -> Iterator[Timing]
         ("FAISS IndexFlatIP, the same embeddings and rotations", flat, queries, 20),
     )
     for name, index, inputs, target in peers:
-        theirs = _median_ms(partial(index.search, k=settings.top), inputs)
+        theirs = median_ms(partial(index.search, k=settings.top), inputs)
         yield Timing("default search", ours, name, theirs, theirs / ours, target, cores(), size, GALLERY, note)
-
-
-def _median_ms(work: Callable[[Any], object], inputs: Sequence[Any]) -> float:
-    work(inputs[0])
-    seconds = []
-    for one in inputs:
-        start = time.perf_counter()
-        work(one)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * float(np.median(seconds))
 
 
 def _gallery(size: int, model: Model) -> Iterator[Chunk]:

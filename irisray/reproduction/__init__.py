@@ -1,0 +1,1 @@
+"""The GAN paper's tables, measured again."""
