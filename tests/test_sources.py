@@ -1,4 +1,5 @@
 import io
+import os
 
 import pyarrow as pa
 import pytest
@@ -104,3 +105,12 @@ def test_linked_folders_are_read_once_even_in_a_loop(tmp_path):
 def test_an_open_file_is_not_taken_for_a_list_of_images():
     with pytest.raises(SourceError, match="not as BytesIO"):
         collect(io.BytesIO(b"one\ntwo"))
+
+
+def test_an_image_in_a_pipe_is_left_for_its_reader():
+    reading, writing = os.pipe()
+    os.write(writing, b"once")
+    os.close(writing)
+    assert len(collect(f"/dev/fd/{reading}")) == 1
+    assert os.read(reading, 9) == b"once"
+    os.close(reading)

@@ -58,11 +58,7 @@ def _expand(item: ImageLike, number: int, by_layout: bool) -> Iterator[Record]:
 def _images_in(file: Record) -> list[Record]:
     """An ISO record names each image's eye, and may hold both. Listed with an eye, it gives only that one."""
     image = file.image
-    if isinstance(image, np.ndarray) or not (
-        image.startswith(iso.MAGIC)
-        if isinstance(image, bytes)
-        else locate(image).suffix.lower() not in PICTURE_SUFFIXES
-    ):
+    if isinstance(image, np.ndarray) or not _may_be_record(image):
         return [file]
     try:
         eyes = [one.eye for one in iso.representations(read_content(image))]
@@ -81,6 +77,14 @@ def _images_in(file: Record) -> list[Record]:
         )
         for part in parts
     ]
+
+
+def _may_be_record(image: str | os.PathLike[str] | S3Path | bytes) -> bool:
+    """A pipe can be read only once, so it isn't looked into."""
+    if isinstance(image, bytes):
+        return image.startswith(iso.MAGIC)
+    place = locate(image)
+    return place.suffix.lower() not in PICTURE_SUFFIXES and (isinstance(place, S3Path) or os.path.isfile(place))  # noqa: PTH113
 
 
 def _folder(folder: Path) -> list[Record]:
