@@ -40,16 +40,8 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
         content = read_content(record.image)
     except UnusableImage as refusal:
         return Sample(reason=str(refusal))
-    model = encoder.model
     how = repr(
-        (
-            code_version(),
-            model.checksum,
-            encoder.freedom,
-            record.spectrum,
-            record.unwrapped,
-            record.part,
-        )
+        (code_version(), encoder.model.checksum, encoder.freedom, record.spectrum, record.unwrapped, record.part)
     )
     key = hashlib.sha256(how.encode() + content).hexdigest()
     file = cache_folder() / key[:2] / f"{key}.safetensors"

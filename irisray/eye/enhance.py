@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from irisray.eye.strip import COLUMNS, ROWS, Strip
+from irisray.eye.strip import COLUMNS, ROWS, Strip, from_blocks
 
 BLOCK = 16
 LEVELS = 8192
@@ -25,6 +25,4 @@ def enhanced(strip: Strip) -> np.ndarray:
 
 
 def _block_means(plane: np.ndarray) -> np.ndarray:
-    blocks = cv2.resize(plane, (COLUMNS // BLOCK, ROWS // BLOCK), interpolation=cv2.INTER_AREA)
-    wrapped = cv2.copyMakeBorder(blocks, 0, 0, 1, 1, cv2.BORDER_WRAP)
-    return cv2.resize(wrapped, None, fx=BLOCK, fy=BLOCK, interpolation=cv2.INTER_LINEAR)[:, BLOCK:-BLOCK]
+    return from_blocks(cv2.resize(plane, (COLUMNS // BLOCK, ROWS // BLOCK), interpolation=cv2.INTER_AREA))

@@ -12,6 +12,7 @@ from irisray.eye.geometry import Circle, Points, sample, shrink
 LIDS, LASHES, REFLECTIONS = range(3)
 MOST_COVER = np.array([0.5, 0.6, 0.5])  # Of each, where the iris still counts as in sight.
 MARGIN = 1.4  # In iris radii from its centre: how far a crop and a cover reach.
+MAX_OFFSET = 0.25  # Between the two centres, in iris radii.
 CROP_RADIUS = 160  # A larger iris is reduced to this, which is still finer than the strip.
 
 
@@ -51,8 +52,14 @@ def is_nested(pupil: Circle, iris: Circle, dilations: tuple[float, float]) -> bo
     """Whether these could be one eye's boundaries."""
     offset = np.hypot(pupil.x - iris.x, pupil.y - iris.y)
     return bool(
-        dilations[0] * iris.r < pupil.r < dilations[1] * iris.r and offset < min(0.25 * iris.r, 0.9 * iris.r - pupil.r)
+        dilations[0] * iris.r < pupil.r < dilations[1] * iris.r
+        and offset < min(MAX_OFFSET * iris.r, 0.9 * iris.r - pupil.r)
     )
+
+
+def are_fellows(first: Outline, second: Outline) -> bool:
+    """Whether they are of a size to be one person's two eyes."""
+    return 0.7 < second.iris.r / first.iris.r < 1.4
 
 
 def cut_around(photo: np.ndarray, circle: Circle, radii: float = MARGIN) -> tuple[np.ndarray, int, int]:

@@ -17,11 +17,11 @@ COVER_COLOURS = ((255, 200, 40), (40, 200, 255), (255, 60, 200))  # Lids, lashes
 
 def draw_eye(eye: Eye) -> np.ndarray:
     """In RGB: the crop with its boundaries and what hides them, above the strip with its mask."""
-    above = [draw_outline(eye.crop, eye.crop_outline)] if eye.crop_outline else []
+    above = [_draw_outline(eye.crop, eye.crop_outline)] if eye.crop_outline else []
     return np.vstack([*above, _draw_strip(eye.strip)])
 
 
-def draw_outline(crop: np.ndarray, outline: Outline) -> np.ndarray:
+def _draw_outline(crop: np.ndarray, outline: Outline) -> np.ndarray:
     scale = COLUMNS / crop.shape[1]
     picture = cv2.resize(_rgb(crop), (COLUMNS, round(len(crop) * scale)), interpolation=cv2.INTER_CUBIC)
     outline = outline.moved(scale)

@@ -77,6 +77,13 @@ def _red_less_reflections(unwrapped: np.ndarray, mask: np.ndarray) -> np.ndarray
     return np.where(red > SATURATED, red, red - share * mirrored).clip(0, 255)
 
 
+def from_blocks(blocks: np.ndarray) -> np.ndarray:
+    """One value for each block, enlarged smoothly to a strip's size, with no seam where the ring closes."""
+    width = COLUMNS // blocks.shape[1]
+    wrapped = cv2.copyMakeBorder(blocks, 0, 0, 1, 1, cv2.BORDER_WRAP)
+    return cv2.resize(wrapped, (COLUMNS + 2 * width, ROWS), interpolation=cv2.INTER_LINEAR)[:, width:-width]
+
+
 def reduced(plane: np.ndarray) -> np.ndarray:
     """The GAN paper's low resolution: a Gaussian blur and a bicubic reduction to 32x256."""
     return cv2.resize(cv2.GaussianBlur(plane, (0, 0), 1.0), (COLUMNS // 2, ROWS // 2), interpolation=cv2.INTER_CUBIC)

@@ -22,6 +22,5 @@ def adversarial_losses(discriminator: nn.Module, made: Tensor, real: Tensor) -> 
     The generator maximises log D, which unlike log(1 - D) has a gradient while its pictures are still poor.
     """
     on_made, on_real = discriminator(made).float(), discriminator(real).float()
-    return functional.softplus(-on_made).mean(), functional.softplus(on_made).mean() + functional.softplus(
-        -on_real
-    ).mean()
+    judged = functional.softplus(on_made).mean() + functional.softplus(-on_real).mean()
+    return functional.softplus(-on_made).mean(), judged

@@ -89,9 +89,8 @@ def make_code(strip: Strip, settings: ModelSettings) -> np.ndarray:
 
 def make_template(strip: Strip, model: Model) -> Template:
     texture = texture_of(strip, model.settings.texture)
-    embedding = model.embeddings(model.rings(model.settings.plane_of(strip, texture)[None], strip.spectrum), reach=0)[
-        0, 0
-    ]
+    rings = model.rings(model.settings.plane_of(strip, texture)[None], strip.spectrum)
+    embedding = model.embeddings(rings, reach=0)[0, 0]
     return Template(elastic.pack(_ternary(texture, model.settings)), embedding.astype(np.float16))
 
 

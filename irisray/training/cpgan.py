@@ -91,9 +91,9 @@ class CpganRun(GanRun[CpganSettings]):
 
     def as_seen(self, pair: Pair) -> tuple[Strip, Strip]:
         low_vis, low_nir = find_resolution(self.settings.resolution)
-        return at_low_resolution(pair.vis) if low_vis else pair.vis, at_low_resolution(
-            pair.nir
-        ) if low_nir else pair.nir
+        vis = at_low_resolution(pair.vis) if low_vis else pair.vis
+        nir = at_low_resolution(pair.nir) if low_nir else pair.nir
+        return vis, nir
 
     def rows_to_show(self, networks: Networks, pair: Pair, device: torch.device) -> list[Tensor]:
         generators: Any = networks["generators"]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from irisray.eye.geometry import sample
-from irisray.eye.strip import COLUMNS, ROWS, Strip
+from irisray.eye.strip import COLUMNS, ROWS, Strip, from_blocks
 from irisray.eye.texture import SHAPE, TextureSettings, texture_of
 from irisray.kernels.elastic import pack
 from irisray.matching.templates import TurnedCode
@@ -29,14 +29,8 @@ def registered(strip: Strip, onto: Strip) -> Strip:
     fits = 2 * fits + np.roll(fits, 1, axis=2) + np.roll(fits, -1, axis=2)
     weights = np.exp(SHARPNESS / 2 * (fits - fits.max(axis=0)))
     offsets = np.indices((2 * SLACK + 1,) * 2, np.float32).reshape(2, -1) - SLACK
-    down, right = (_enlarged(plane) for plane in np.tensordot(offsets, weights / weights.sum(axis=0), 1))
+    down, right = (from_blocks(plane) for plane in np.tensordot(offsets, weights / weights.sum(axis=0), 1))
     rows, columns = np.indices((ROWS, COLUMNS), np.float32)
     points = (columns + 2 * (right - turn), (rows + 2 * down).clip(0, ROWS - 1))
     pixels, mask = (sample(plane, points, cv2.BORDER_WRAP) for plane in (strip.pixels, strip.mask.astype(np.float32)))
     return replace(strip, pixels=pixels, mask=mask > 0.99)
-
-
-def _enlarged(patches: np.ndarray) -> np.ndarray:
-    width = COLUMNS // PATCHES[1]
-    wrapped = cv2.copyMakeBorder(patches, 0, 0, 1, 1, cv2.BORDER_WRAP)
-    return cv2.resize(wrapped, (COLUMNS + 2 * width, ROWS), interpolation=cv2.INTER_LINEAR)[:, width:-width]

@@ -5,6 +5,7 @@ import numba
 import numpy as np
 
 from irisray.eye.geometry import Circle
+from irisray.eye.outline import MAX_OFFSET
 
 SMALLEST_IRIS = 9.0  # Its radius, in the view's pixels.
 LEAST_VOTES = 0.06  # As a share of a whole circle.
@@ -12,7 +13,6 @@ RADIUS_STEP = 1.08
 CELL = 0.11  # An accumulator cell, in radii: gradients point at the centre only that well.
 DILATION = (0.14, 0.8)  # The pupil's radius, in iris radii.
 GUESSED_DILATIONS = (0.27, 0.4, 0.56)
-MAX_OFFSET = 0.25  # Between the two centres, in iris radii.
 
 
 def propose(pupil_view: np.ndarray, limbus_view: np.ndarray, count: int) -> list[tuple[Circle, Circle]]:

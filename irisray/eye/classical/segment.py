@@ -11,7 +11,7 @@ from irisray.eye.classical import circles
 from irisray.eye.classical.edges import LIMBUS, PUPIL, locate, roundness
 from irisray.eye.classical.lids import find_lids
 from irisray.eye.geometry import Circle, Points, sample, shrink
-from irisray.eye.outline import LIDS, MARGIN, Outline, cut_around, is_nested
+from irisray.eye.outline import LIDS, MARGIN, Outline, are_fellows, cut_around, is_nested
 from irisray.eye.strip import LOG_LEVELS, between_lids
 
 SEARCH_PIXELS = 200 * 150
@@ -48,7 +48,7 @@ def find_eyes(photo: np.ndarray) -> list[Outline]:
         second = _find_one(rest)
     except NoEyeFound:
         return [first]
-    return [first, second] if 0.7 < second.iris.r / first.iris.r < 1.4 else [first]
+    return [first, second] if are_fellows(first, second) else [first]
 
 
 def _find_one(photo: np.ndarray) -> Outline:

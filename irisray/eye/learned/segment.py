@@ -10,7 +10,7 @@ import numpy as np
 from irisray.errors import NO_EYE, NoEyeFound
 from irisray.eye.geometry import Circle, glimpse, harmonics, sample, turn
 from irisray.eye.learned import settings as sizes
-from irisray.eye.outline import MARGIN, Outline, cut_around, is_nested
+from irisray.eye.outline import MARGIN, Outline, are_fellows, cut_around, is_nested
 
 Network = Callable[[np.ndarray], np.ndarray]  # From a picture to (rows, columns, planes).
 THUMBNAIL_PIXELS = 128 * 96
@@ -45,7 +45,7 @@ class EyeFinder:
         if not eyes:
             raise NoEyeFound(NO_EYE)
         # Beside a clear eye, a doubtful one counts only if it is of a size to be its fellow.
-        return [eye for eye in eyes if eye.certainty > SURE or 0.7 < eye.iris.r / eyes[0].iris.r < 1.4]
+        return [eye for eye in eyes if eye.certainty > SURE or are_fellows(eyes[0], eye)]
 
     def _candidates(self, photo: np.ndarray, scale: float) -> Iterator[Circle]:
         """The cells round each peak of presence vote on its centre and radius."""

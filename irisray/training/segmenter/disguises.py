@@ -9,6 +9,7 @@ import numpy as np
 from irisray.data.simulator.fields import field, ramp
 from irisray.data.simulator.scene import DARK_SKIN, PALE_SKIN, PALETTE
 from irisray.eye.geometry import Points
+from irisray.eye.outline import LASHES, LIDS, REFLECTIONS
 
 Random = np.random.Generator
 
@@ -27,28 +28,28 @@ class View:
 
     @cached_property
     def pupil(self) -> np.ndarray:
-        return ramp(self.past_pupil, 0.022, -0.022) * (1 - self.cover[0])
+        return ramp(self.past_pupil, 0.022, -0.022) * (1 - self.cover[LIDS])
 
     @cached_property
     def disc(self) -> np.ndarray:
-        return ramp(self.past_limbus, 0.05, -0.05) * (1 - self.cover[0])
+        return ramp(self.past_limbus, 0.05, -0.05) * (1 - self.cover[LIDS])
 
     @cached_property
     def ring(self) -> np.ndarray:
         return np.asarray((self.disc - self.pupil).clip(0, 1))
 
     def mean(self, region: np.ndarray) -> np.ndarray:
-        weights = (region * (1 - self.cover[2])).ravel()
+        weights = (region * (1 - self.cover[REFLECTIONS])).ravel()
         return np.asarray((self.pixels.reshape(3, -1) @ weights + 1) / (weights.sum() + 0.01)).clip(1)
 
     def tint(self, region: np.ndarray, gain: np.ndarray | float) -> None:
-        self.pixels *= 1 + _planes(gain - 1) * (region * (1 - self.cover[2]))
+        self.pixels *= 1 + _planes(gain - 1) * (region * (1 - self.cover[REFLECTIONS]))
 
     def recolour(self, region: np.ndarray, colour: np.ndarray) -> None:
         """A lighter neighbour's share of an edge pixel is left alone, or a halo would give the edge away."""
         mean = self.mean(region)
         own = np.minimum(self.pixels, _planes(1.3 * mean))
-        self.pixels += own * _planes((colour / mean).clip(0.05, 8) - 1) * (region * (1 - self.cover[2]))
+        self.pixels += own * _planes((colour / mean).clip(0.05, 8) - 1) * (region * (1 - self.cover[REFLECTIONS]))
 
     def paint(self, opacity: np.ndarray, colour: np.ndarray | float) -> None:
         self.pixels += (_planes(colour) - self.pixels) * opacity
@@ -103,13 +104,13 @@ def paint_as_iso(view: View, picture: np.ndarray) -> np.ndarray:
     """ISO/IEC 19794-6's masked image, of a grey picture: lids at 128 and sclera at 200."""
     painted = picture + (200 - picture.astype(np.float32)) * ramp(view.past_limbus, 0.0, 0.1)
     view.cover[1:] *= view.disc
-    return cv2.convertScaleAbs(painted + (128 - painted) * view.cover[0])
+    return cv2.convertScaleAbs(painted + (128 - painted) * view.cover[LIDS])
 
 
 def _add_colour(view: View, rng: Random) -> None:
     skin = PALE_SKIN + rng.random() * (DARK_SKIN - PALE_SKIN)
-    sclera = 1 - view.disc - view.cover[0]
-    view.recolour(view.cover[0], skin * rng.uniform(0.7, 1))
+    sclera = 1 - view.disc - view.cover[LIDS]
+    view.recolour(view.cover[LIDS], skin * rng.uniform(0.7, 1))
     view.recolour(sclera, np.array([215, 208, 205]) * rng.uniform(0.7, 1.1))
     _other_iris(view, rng)
 
@@ -138,20 +139,20 @@ def _other_pupil(view: View, rng: Random) -> None:
         colour = (iris + (iris.mean() - iris) * rng.random()) * rng.uniform(0.6, 0.95)  # Hardly darker than the iris.
     else:
         colour = rng.uniform(2, 22) * np.exp(rng.normal(0, 0.2, 3))
-    view.pixels += _planes(colour - view.mean(view.pupil)) * (view.pupil * (1 - 0.5 * view.cover[1]))
+    view.pixels += _planes(colour - view.mean(view.pupil)) * (view.pupil * (1 - 0.5 * view.cover[LASHES]))
 
 
 def _other_sclera(view: View, rng: Random) -> None:
     """In NIR the sclera can be hardly lighter than the iris, and skin can be any shade."""
-    sclera = ramp(view.past_limbus, -(soft := rng.uniform(0.04, 0.12)), soft) * (1 - view.cover[0])
+    sclera = ramp(view.past_limbus, -(soft := rng.uniform(0.04, 0.12)), soft) * (1 - view.cover[LIDS])
     contrast = max(view.mean(sclera).mean() / view.mean(view.ring).mean(), 1.0)
     view.tint(sclera, contrast ** -rng.uniform(0, 0.75) * np.exp(rng.normal(0, 0.03, 3)))
-    view.tint(view.cover[0], np.exp(rng.normal(-0.1, 0.3) + rng.normal(0, 0.05, 3)))
+    view.tint(view.cover[LIDS], np.exp(rng.normal(-0.1, 0.3) + rng.normal(0, 0.05, 3)))
 
 
 def _lid_shadow(view: View, rng: Random) -> None:
     x, y = view.points
-    upper = cv2.GaussianBlur(view.cover[0] * (y < 0.3), (0, 0), view.radius * rng.uniform(0.04, 0.16))
+    upper = cv2.GaussianBlur(view.cover[LIDS] * (y < 0.3), (0, 0), view.radius * rng.uniform(0.04, 0.16))
     view.tint(np.minimum(4 * upper * (1 - upper) + rng.random() * upper, 1), rng.uniform(0.25, 0.9))
     view.tint(view.disc * ramp(y + rng.normal(0, 0.3) * x, 0.5, -0.9), rng.uniform(0.4, 1))
 
@@ -162,7 +163,7 @@ def _veil(view: View, rng: Random) -> None:
     veil = ramp(shapes, edge := rng.uniform(0, 1.2), edge + rng.uniform(0.1, 1)) * view.disc
     strength = rng.exponential(14)
     view.pixels += _planes(strength * np.array([rng.uniform(0.6, 1), 0.9, 1])) * veil
-    view.label(2, veil * float(np.clip(strength / view.mean(view.ring).mean() - 0.4, 0, 1)))
+    view.label(REFLECTIONS, veil * float(np.clip(strength / view.mean(view.ring).mean() - 0.4, 0, 1)))
 
 
 def _glare(view: View, rng: Random) -> None:
@@ -182,7 +183,7 @@ def _glare(view: View, rng: Random) -> None:
             view.pixels += _planes(rng.uniform(30, 150) * np.array([1, 0.85, 0.85])) * bloom
         glare = ramp(reach, 1 + rng.uniform(0.2, 0.9), 0.8) ** 2
         view.paint(glare * rng.uniform(0.6, 1), rng.uniform(200, 330) * np.exp(rng.normal(0, 0.08, 3)))
-        view.label(2, np.minimum(4 * glare, 1))
+        view.label(REFLECTIONS, np.minimum(4 * glare, 1))
 
 
 def _glasses(view: View, rng: Random) -> None:
@@ -191,7 +192,7 @@ def _glasses(view: View, rng: Random) -> None:
     lens = np.sqrt(np.sqrt(np.square(np.square((x - across) / wide)) + np.square(np.square((y - down) / high))))
     rim = ramp(np.abs(lens - 1), width := rng.uniform(0.03, 0.12), 0.7 * width) * (view.past_limbus > 0)
     view.paint(rim, rng.uniform(5, 200))
-    view.label(0, rim)
+    view.label(LIDS, rim)
 
 
 def _black_frame(view: View, rng: Random) -> None:
@@ -209,7 +210,7 @@ def _flat_border(view: View, rng: Random) -> None:
     border = ramp(np.maximum(np.maximum(-x - left, x - right), np.maximum(-y - top, y - bottom)), 0, 1 / view.radius)
     view.paint(border, rng.choice([0, 128, 255, rng.uniform(0, 255)]))
     view.cover *= 1 - border
-    view.label(0, border)
+    view.label(LIDS, border)
 
 
 def _planes(colour: np.ndarray | float) -> np.ndarray:

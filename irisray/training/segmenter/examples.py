@@ -14,7 +14,7 @@ from irisray.data.simulator.hard_cases import Plate, take_plate
 from irisray.eye.geometry import sample, shrink
 from irisray.eye.learned import settings as sizes
 from irisray.eye.learned.networks import standardised
-from irisray.eye.outline import MARGIN
+from irisray.eye.outline import LIDS, MARGIN
 from irisray.eye.photo import SPECTRA
 from irisray.training.segmenter.clutter import clutter
 from irisray.training.segmenter.disguises import Random, View, disguise, paint_as_iso, photograph
@@ -86,7 +86,7 @@ def thumbnail(plate: Plate, rng: Random) -> Example:
     if inside.min() < 1 and rng.random() < 0.8:
         behind = clutter(side, rng)
         if rng.random() < 0.6:
-            behind *= (view.mean(view.cover[0]) / (behind.mean(axis=(1, 2)) + 1))[:, None, None]
+            behind *= (view.mean(view.cover[LIDS]) / (behind.mean(axis=(1, 2)) + 1))[:, None, None]
             inside = ramp(cv2.GaussianBlur(inside, (0, 0), 0.3 * radius), 0.5, 1)
         pixels = behind + (pixels - behind) * inside
     if not plate.closed:
