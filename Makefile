@@ -20,7 +20,8 @@ test: install
 	$(BIN)/pytest
 
 test-long: install
-	command -v strace && command -v ip || (apt-get update && apt-get install -y strace iproute2)
+	command -v strace && command -v ip && ls /usr/lib/postgresql/*/bin/initdb \
+		|| (apt-get update && apt-get install -y strace iproute2 postgresql)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[long]'
 	$(BIN)/pytest -m long
 

@@ -16,10 +16,10 @@ from irisray.errors import SettingsError, SourceError
 from irisray.eye.photo import ImageLike
 from irisray.eye.reader import Eye
 from irisray.locations import locate
+from irisray.matching.freedom import Freedom
 from irisray.matching.model import GatesLike, ModelLike, load_model
 from irisray.matching.pairs import score_all, verify_pair
 from irisray.matching.samples import Encoder
-from irisray.matching.templates import Freedom
 from irisray.results import Inspection, Verification
 
 

@@ -2,5 +2,7 @@
 
 FPIR = 0.01
 FMR = 0.0001
+FALSE_MATCHES = 0.1  # Over all pairs, in `dedupe`.
+SEARCHES = 1000  # In `calibrate`.
 TOP = 5
 ROTATION = 20.0

@@ -65,6 +65,10 @@ def locate(place: str | os.PathLike[str] | S3Path, within: Location | None = Non
     return Path(text) if within is None else within / text
 
 
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irisray"
+
+
 def names_in(folder: Location) -> set[str]:
     """Empty if there is no such folder."""
     if isinstance(folder, Path):
@@ -109,7 +113,7 @@ def writing(target: Location) -> Iterator[Path]:
                 shutil.copyfileobj(local, remote)
 
 
-def write(target: Location, content: bytes) -> None:
+def write(target: Location, content: bytes | memoryview) -> None:
     with writing(target) as partial:
         partial.write_bytes(content)
 

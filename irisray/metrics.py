@@ -74,6 +74,12 @@ def error_against_reject(genuine: np.ndarray, quality: np.ndarray) -> list[dict[
     return [{"rejected": float(1 - some.mean()), "fnmr": float(missed[some].mean())} for some in kept]
 
 
+def separation(genuine: np.ndarray, impostor: np.ndarray) -> float:
+    """d' of these scores, or zero if they are too few or all alike."""
+    moments = (np.array([len(one), one.sum(), one @ one]) for one in (genuine.astype(float), impostor.astype(float)))
+    return d_prime(*moments) or 0.0
+
+
 def d_prime(genuine: np.ndarray, impostor: np.ndarray) -> float | None:
     """From each kind's count, sum and sum of squares, over the pairs that have a score."""
     count, total, squares = np.stack([genuine, impostor], axis=1)

@@ -2,8 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,8 +17,36 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+def shared_out(work: Callable[[slice], Result], size: int, threads: int, least: int = 1) -> list[Result]:
+    """`work` on even shares of a range, each of at least `least`. This thread takes the first.
+
+    Plain threads, unlike Numba's own pool, are safe under concurrent callers.
+    """
+    parts = max(1, min(threads, size // least))
+    first, *others = (slice(size * part // parts, size * (part + 1) // parts) for part in range(parts))
+    later = _helpers().map(work, others)
+    return [work(first), *later]
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores())
+
+
+os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on every core. It runs only a little ahead of its reader, so memory doesn't grow with the batch."""
+    if isinstance(items, Sized) and len(items) == 1:
+        yield from map(work, items)  # A new thread would have to warm each library up again.
+        return
     with ThreadPoolExecutor(cores()) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:

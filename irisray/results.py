@@ -1,7 +1,7 @@
 """What commands and calls answer. `to_dict` gives the object that `--json` prints and HTTP returns."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
 Decision = Literal["match", "no_match", "unusable"]
@@ -45,8 +45,10 @@ class Identification(Result):
     spectrum_assumed: bool | None = None
     threshold: float | None = None
     basis: str | None = None
-    compared: int = 0  # How many templates had the elastic comparison.
+    compared: int = 0  # How many templates had the full comparison.
     candidates: tuple[Candidate, ...] = ()
+    images: int = 0  # How many were searched with.
+    unusable: dict[str, str] = field(default_factory=dict)  # Why each of the others wasn't.
 
 
 @dataclass(frozen=True)
@@ -97,3 +99,43 @@ class GalleryInfo(Result):
     eyes: int
     templates: int
     model: str  # Its fingerprint.
+    without_crops: int  # Templates that no later model can make again.
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    templates: int
+    faults: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Duplicate(Result):
+    """Two enrolled eyes that seem to be one. The score is the elastic comparison's."""
+
+    subject: str
+    eye: str
+    other_subject: str
+    other_eye: str
+    score: float
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Calibrated(Result):
+    """What searches with probes of one spectrum showed."""
+
+    spectrum: str
+    searches: int
+    templates: int
+    rates: list[dict[str, Any]]  # For each promised `fpir`: `matches`, `observed`, `set_at` and `basis`.
+    suspects: dict[str, str]  # Probes that are too like a subject to be a stranger's.
+    unusable: dict[str, str]
+
+
+@dataclass(frozen=True)
+class AuditLine(Result):
+    time: str
+    actor: str
+    action: str
+    outcome: str
+    mark: str | None  # Stands for the subject that it concerns.

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from irisray.errors import SettingsError
 
@@ -22,11 +22,22 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     """A copy with the changes made, at any depth. An unknown key or a value of another type is an error."""
-    known = [field.name for field in fields(settings)]  # type: ignore[arg-type]
+    known = {field.name: field.type for field in fields(settings)}  # type: ignore[arg-type]
     if unknown := sorted(set(changes) - set(known)):
         raise SettingsError(f"unknown setting {unknown[0]!r}: choose from {', '.join(known)}")
-    values = {name: _like(getattr(settings, name), value, name) for name, value in changes.items()}
+    values = {}
+    for name, value in changes.items():
+        present = getattr(settings, name)
+        if ... in get_args(known[name]) and isinstance(value, list | tuple) and value:
+            present = present[:1] * len(value)
+        values[name] = _like(present, value, name)
     return replace(settings, **values)  # type: ignore[type-var]
+
+
+def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
+    for name, (low, high) in ranges.items():
+        if not low <= getattr(settings, name) <= high:
+            raise SettingsError(f"{name} must be from {low} to {high}, not {getattr(settings, name)}")
 
 
 def _like(present: Any, value: Any, name: str) -> Any:

@@ -1,15 +1,20 @@
-"""A Ray job server and a mock S3, both on loopback."""
+"""A Ray job server, a mock S3 and PostgreSQL, all on loopback."""
 
 import json
 import os
+import secrets
+import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
+import psycopg
 import pytest
 
 from irisray.cluster.local import private_environment
@@ -107,6 +112,39 @@ def s3(monkeypatch):
     client.variables = {"AWS_ENDPOINT_URL": os.environ["AWS_ENDPOINT_URL"]}
     yield client
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Debian's server, which refuses to run as root. Each call gives the URL of a new database."""
+    programs, (port,) = max(Path("/usr/lib/postgresql").glob("*/bin")), free_ports(1)
+    user, password = "postgres" if os.geteuid() == 0 else None, secrets.token_hex(8)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(password)
+        if user:
+            shutil.chown(folder, user)
+        quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        options = ("--username=eyes", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
+        subprocess.run([programs / "initdb", "data", *options], check=True, **quiet)
+        with subprocess.Popen(
+            [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""], **quiet
+        ) as server:
+            wait_until(
+                lambda: (
+                    not subprocess.run(
+                        [programs / "pg_isready", "-h", "127.0.0.1", "-p", str(port)], **quiet
+                    ).returncode
+                )
+            )
+            address = f"postgresql://eyes:{password}@127.0.0.1:{port}/"
+
+            def create():
+                with psycopg.connect(address + "postgres", autocommit=True) as connection:
+                    connection.execute(f"CREATE DATABASE {(name := f'g{secrets.token_hex(8)}')}")
+                return address + name
+
+            yield create
+            server.send_signal(signal.SIGQUIT)
 
 
 def run(*arguments, before=()):

@@ -18,7 +18,6 @@ from irisray.gan.perceptual import Perception, load_vgg
 from irisray.gan.settings import SCENARIOS, TranslatorSettings
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import load_model
-from irisray.matching.templates import Freedom
 from irisray.training.registration import registered
 
 NIR, VIS, STRANGER = (
@@ -64,10 +63,9 @@ def test_the_iris_code_is_a_masked_hamming_distance_at_the_best_turn():
     for turn in range(-30, 31):
         both = (np.roll(probe_mask, turn, -1) & reference_mask)[:, ::8]
         distances.append((np.roll(probe, turn, -1) != reference)[..., ::8][:, both].mean())
-    matcher = make_matcher("iris-code", load_model(), Freedom())
-    references = matcher.enrol(np.stack([matcher.encode(one) for one in (NIR, STRANGER)]))
-    ((mate, stranger),) = matcher.compare(matcher.encode(VIS)[None], references)
-    assert references.shape == (2, 1536)
+    matcher = make_matcher("iris-code", load_model())
+    mate, stranger = matcher.compare([VIS], [NIR, STRANGER]).ravel()
+    assert matcher.layout.itemsize == 2 * 1536 // 8
     assert mate == pytest.approx(1 - min(distances), abs=0.002)
     assert 0.5 < stranger < 0.6
 
@@ -105,8 +103,8 @@ def test_each_scenario_learns_and_becomes_the_models_cgan(scenario, tmp_path):
     assert history[-1]["reconstruction"] < history[0]["reconstruction"]
     assert changed_parts(load_model(), model) == {f"cgan-{scenario}"}
     assert model.fingerprint == load_model().fingerprint
-    plain, translating = (make_matcher(name, load_model(tmp_path), Freedom()) for name in ("iris-code", "cgan"))
-    untouched = [np.array_equal(plain.encode(one), translating.encode(one)) for one in (NIR, VIS)]
+    plain, translating = (make_matcher(name, load_model(tmp_path)) for name in ("iris-code", "cgan"))
+    untouched = [plain.templates_of([one]).tobytes() == translating.templates_of([one]).tobytes() for one in (NIR, VIS)]
     assert untouched == [scenario == "3", scenario != "3"]
 
 

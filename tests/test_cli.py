@@ -25,7 +25,8 @@ def mixed(people, rows, tmp_path):
 def test_the_main_job(cli, tmp_path):
     assert cli("simulate", tmp_path / "eyes", "--people", 2, "--seed", 3).status == 0
     enrolled = cli("enroll", tmp_path / "gallery", tmp_path / "eyes/nir.csv")
-    assert (enrolled.status, enrolled.out) == (0, "8 enrolled, 0 already there, 0 unusable.\n")
+    tally, advice = enrolled.out.splitlines()
+    assert (enrolled.status, tally, "gallery dedupe" in advice) == (0, "8 enrolled, 0 already there, 0 unusable.", True)
     found = cli("identify", tmp_path / "gallery", tmp_path / "eyes/vis.csv", "--json", "--top", 2)
     truth = list(csv.DictReader((tmp_path / "eyes/vis.csv").read_text().splitlines()))
     assert found.status == 0
@@ -121,11 +122,30 @@ def test_names_stay_text_in_terminals_and_spreadsheets(cli, mixed, monkeypatch):
     assert (mixed.parent / "scores.csv").read_text().splitlines()[1].startswith('"./=1+1.png"')
 
 
-def test_bench_measures_both_peers_on_a_labelled_gallery(cli):
-    searches = cli("bench", "--size", 6000, "--json").objects
-    assert [row["peer"].split()[1].strip(",") for row in searches] == ["IndexBinaryFlat", "IndexFlatIP"]
-    for row in searches:
-        assert (row["size"], row["ratio"], "recombined" in row["gallery"]) == (6000, row["peer_ms"] / row["ms"], True)
+def test_bench_measures_both_peers_on_a_gallery_that_it_builds_once(cli, monkeypatch):
+    monkeypatch.setattr("irisray.benchmark.population.CHUNK", 550)
+    rows = cli("bench", "--size", 1100, "--json").objects
+    assert [row["peer"].split()[1].strip(",") for row in rows if row["case"] == "default search"] == [
+        "IndexBinaryFlat",
+        "IndexFlatIP",
+    ]
+    for row in rows:
+        assert (row["size"], row["ratio"], row["gallery"]) == (
+            1100,
+            row["peer_ms"] / row["ms"],
+            "distinct simulated eyes",
+        )
+    monkeypatch.delattr("irisray.benchmark.population.Population._encoded")
+    monkeypatch.setattr("irisray.benchmark.search.CHUNK", 1100)
+    (row,) = cli("bench", "--shortlist", "--size", 20_000, "--json").objects
+    assert (row["case"], "recombined" in row["gallery"]) == ("shortlist", True)
+
+
+def test_bench_gets_one_fitness_from_the_swarms_code_and_from_plain_filtering(cli, monkeypatch):
+    monkeypatch.setattr("irisray.benchmark.gabor.BANKS", [(40, 1.4, 2, 3)])
+    (row,) = cli("bench", "--gabor", "--json").objects
+    ours, plain = map(float, row["note"].split()[1::2])
+    assert ours == pytest.approx(plain, rel=0.01)
 
 
 def test_bench_times_both_gans_beside_a_plain_loop(cli, monkeypatch):

@@ -72,7 +72,8 @@ def test_training_separates_mates_and_moves_all_four_networks(tmp_path):
     assert history[-1]["reconstruction"] < history[0]["reconstruction"]
     same = {name for name, array in late.arrays.items() if np.array_equal(early.arrays[name], array)}
     assert not any(name.startswith(("generators", "discriminators")) for name in same)
-    assert changed_parts(load_model(), late) == {"generators", "discriminators"}
+    assert changed_parts(load_model(), late) == {"generators", "discriminators", "cohort"}
+    assert late.fusions["default"].slopes[1] != load_model().fusions["default"].slopes[1]
 
 
 @pytest.mark.parametrize("preset", ["pooled", "paper"])

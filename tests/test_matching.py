@@ -9,13 +9,15 @@ from scipy import stats
 import irisray
 from irisray.data.simulator import make_eye, take_photo, take_strip
 from irisray.errors import ModelError, SettingsError
+from irisray.matching.fusion import Fusion
+from irisray.matching.matchers import make_matcher
 from irisray.matching.model import SHIPPED, ModelSettings, load_model
-from irisray.matching.templates import Probe, make_code
-from irisray.matching.threshold import simulate_cohort, threshold
+from irisray.matching.threshold import threshold, with_cohort
 from irisray.settings import updated
 
 EYE = make_eye(3, 1, 0)
 NIR, VIS = (take_photo(EYE, spectrum, 0).pixels for spectrum in ("nir", "vis"))
+PLAIN = Fusion.plain(("elastic",))
 STRANGER = take_photo(make_eye(3, 2, 0), "nir", 0).pixels
 
 
@@ -23,22 +25,25 @@ STRANGER = take_photo(make_eye(3, 2, 0), "nir", 0).pixels
 def test_the_threshold_of_gumbel_scores_is_scipys_quantile(rate, comparisons):
     law = stats.gumbel_r(1.3, 0.35)
     scores = law.ppf((np.arange(5000) + 0.5) / 5000)
-    assert threshold(scores, rate, comparisons) == pytest.approx(law.ppf((1 - rate) ** (1 / comparisons)), rel=0.02)
+    assert threshold(scores[:, None], PLAIN, rate, comparisons) == pytest.approx(
+        law.ppf((1 - rate) ** (1 / comparisons)), rel=0.02
+    )
 
 
 def test_mates_in_the_cohort_leave_the_threshold_alone():
     scores = stats.gumbel_r(1.3, 0.35).rvs(512, random_state=0)
-    assert threshold(np.r_[scores, [25.0] * 10], 0.01, 1000) == pytest.approx(threshold(scores, 0.01, 1000), rel=0.02)
+    clean, mixed = (threshold(one[:, None], PLAIN, 0.01, 1000) for one in (scores, np.r_[scores, [25.0] * 10]))
+    assert mixed == pytest.approx(clean, rel=0.02)
 
 
 @pytest.mark.parametrize("in_sight", [512, 140])
 def test_strangers_pass_no_more_often_than_promised_however_much_is_hidden(in_sight):
-    model, passed = load_model(), []
-    codes = np.stack([make_code(take_strip(make_eye(4, n, 0), "nir", 0), model.settings) for n in range(200)])
+    matcher, passed = make_matcher("default", load_model()), []
+    templates = matcher.templates_of(take_strip(make_eye(4, n, 0), "nir", 0) for n in range(200))
     for person in range(60):
         strip = take_strip(make_eye(4, person, 1), "vis", 0)
-        probe = Probe(replace(strip, mask=strip.mask & (np.arange(512) < in_sight)), model)
-        passed.append(probe.scores(codes) > threshold(probe.scores(model.cohort), 0.01, 1))
+        probe = matcher.probe(replace(strip, mask=strip.mask & (np.arange(512) < in_sight)))
+        passed.append(probe.scores(templates) > threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, 0.01, 1))
     assert 0.001 < np.mean(passed) < 0.01
 
 
@@ -69,7 +74,9 @@ def test_score_gives_nan_for_an_unusable_image():
 def test_the_shipped_model_is_small_and_its_cohort_is_what_the_code_makes_today():
     model = load_model()
     assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 10e6
-    assert np.bitwise_count(simulate_cohort(model.settings) ^ model.cohort).mean() < 0.1
+    stored, fresh = (make_matcher("default", one).cohort for one in (model, with_cohort(model)))
+    assert np.bitwise_count(stored["code"] ^ fresh["code"]).mean() < 0.1
+    assert np.abs(stored["embedding"] - fresh["embedding"].astype(int)).mean() < 0.1
 
 
 @pytest.mark.parametrize(
@@ -77,7 +84,7 @@ def test_the_shipped_model_is_small_and_its_cohort_is_what_the_code_makes_today(
     [
         ("weights.safetensors", lambda content: content[:-1] + bytes([content[-1] ^ 1]), "altered or cut off"),
         ("model.json", lambda content: content[:50], "damaged"),
-        ("model.json", lambda content: content.replace(b'"format": 2', b'"format": 9'), "format 2, not 9"),
+        ("model.json", lambda content: content.replace(b'"format": 3', b'"format": 9'), "format 3, not 9"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, name, change, message):

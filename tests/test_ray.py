@@ -26,7 +26,7 @@ def test_the_demo_finds_people_through_the_service_and_writes_a_page(tmp_path):
 
 
 def test_serve_app_answers_on_loopback_and_leaves_nothing_after_sigterm(gallery, people, rows):
-    command = [sys.executable, SERVE_APP, gallery.path, "--port", "0"]
+    command = [sys.executable, SERVE_APP, gallery.database.folder, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"IRISRAY_TOKEN": ""}) as server:
         try:
             address = re.search(r"http://127\.0\.0\.1:(\d+)", server.stdout.readline())
@@ -41,7 +41,7 @@ def test_serve_app_answers_on_loopback_and_leaves_nothing_after_sigterm(gallery,
                     f"{address[0]}/v1/identify", files=files, headers=headers, timeout=60, trust_env=False
                 )
 
-            token = (gallery.path / "token").read_text().strip()
+            token = (gallery.database.folder / "token").read_text().strip()
             assert ask("wrong").status_code == 401
             assert ask(token).json()["candidates"][0]["subject"] == rows["vis"][0]["subject"]
             gallery.delete(rows["vis"][0]["subject"])
@@ -54,7 +54,7 @@ def test_serve_app_answers_on_loopback_and_leaves_nothing_after_sigterm(gallery,
 
 def test_a_taken_port_is_refused_before_ray_starts(cli, gallery):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        refused = cli("serve", gallery.path, "--port", taken.getsockname()[1])
+        refused = cli("serve", gallery.database.folder, "--port", taken.getsockname()[1])
     assert (refused.status, "choose another with --port" in refused.err) == (2, True)
 
 

@@ -5,12 +5,12 @@ from PIL import Image
 import irisray
 from irisray.data.simulator import RESERVED_SEED, make_eye, take_photo, take_strip
 from irisray.errors import SettingsError
+from irisray.matching.matchers import make_matcher
 from irisray.matching.model import load_model
-from irisray.matching.templates import Probe, make_code
 
 
 def score(first, second):
-    return Probe(first, load_model()).scores(make_code(second, load_model().settings)[None])[0]
+    return make_matcher("elastic", load_model()).compare([first], [second]).item()
 
 
 def test_a_seed_fixes_every_pixel():

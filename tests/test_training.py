@@ -80,7 +80,8 @@ def test_a_model_trained_on_photos_names_its_people_and_leaves_no_strips(part, p
     still = {"steps": 1, "learning_rate": 1e-9, "frozen_norms": True}
     further = train(part, tmp_path / "further", still, start=tmp_path / "model")
     assert len(further.history) == len(model.history) + 1
-    assert all(np.allclose(further.arrays[name], array, atol=1e-6) for name, array in model.arrays.items())
+    weights = ((name, array) for name, array in model.arrays.items() if name != "cohort")
+    assert all(np.allclose(further.arrays[name], array, atol=1e-6) for name, array in weights)
 
 
 def test_workers_shares_make_up_one_batch_and_validation_has_other_people(people, tmp_path, vgg):
@@ -97,8 +98,8 @@ def test_training_keeps_to_its_protocols_images(tmp_path):
     irisray.simulate(tmp_path / "eyes", 2, shots=7, layout="polyu-strips")
     for image in tmp_path.rglob("*_[567].png"):
         image.write_bytes(b"")
-    with planned("cgan", tmp_path, Photos(tmp_path / "eyes", "cross-eyed"), TINY["cgan"]) as run:
-        assert {name[-6:] for name in run.refusals} == {"_5.png"}
+    with planned("cgan", tmp_path, photos := Photos(tmp_path / "eyes", "cross-eyed"), TINY["cgan"]) as run:
+        assert {name[-6:] for name in photos.refusals} == {"_5.png"}
         assert all(pair.at_once for pair in run.own_pairs(0, 0)[1])
 
 

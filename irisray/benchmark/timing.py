@@ -32,7 +32,7 @@ class Timing(Result):
         )
 
 
-def median_ms(work: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+def median_ms(work: Callable[[Any], object], inputs: Sequence[Any] | np.ndarray) -> float:
     work(inputs[0])
     seconds = []
     for one in inputs:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from irisray.cli import galleries, images, running, scoring, training
+from irisray.cli import galleries, images, reproducing, running, scoring, training, tuning, upkeep
 from irisray.cli.output import complain
 from irisray.errors import IrisrayError
 
@@ -26,14 +26,15 @@ for command in (
     scoring.score,
     scoring.evaluate,
     images.translate,
-    training.reproduce,
+    reproducing.reproduce,
     running.serve,
     running.bench,
+    running.doctor,
 ):
     app.command()(command)
-app.add_typer(galleries.upkeep, name="gallery")
+app.add_typer(upkeep.upkeep, name="gallery")
 app.add_typer(training.train, name="train")
-app.add_typer(training.tune, name="tune")
+app.add_typer(tuning.tune, name="tune")
 app.add_typer(scoring.cache, name="cache")
 
 

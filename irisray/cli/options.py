@@ -8,7 +8,9 @@ from typer import Argument, Option
 Sources = Annotated[
     list[str], Argument(metavar="SOURCE...", help="Images, folders, known sets' roots, or CSV or Parquet manifests.")
 ]
-GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
+GalleryPlace = Annotated[str, Argument(metavar="GALLERY", help="Its folder, or a postgresql:// URL.")]
+OnRay = Annotated[bool, Option("--ray", help="Run on Ray Data, resumably. OUT is then a folder, local or s3://.")]
+JobFolder = Annotated[str | None, Option("--out", help="Run on Ray, and keep the answers and the progress here.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ModelFolder = Annotated[str | None, Option("--model", help="A model's folder, in place of the default one.")]
 Segmenter = Annotated[str | None, Option(help="learned, or hough for the Gabor paper's. Default: the model's.")]

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import typer
 
@@ -24,7 +24,7 @@ def emit(result: dict[str, Any]) -> None:
 
 
 @contextmanager
-def bar(total: int, title: str) -> Iterator[Callable[[float], None]]:
+def bar(total: int | None, title: str) -> Iterator[Callable[[float], None]]:
     """A progress bar, if standard error is a terminal. Yields the call that sets how much is done."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -37,7 +37,7 @@ def bar(total: int, title: str) -> Iterator[Callable[[float], None]]:
         yield lambda done: display.update(task, completed=done)
 
 
-def progress(items: Iterable[Item], total: int, title: str = "Working") -> Iterator[Item]:
+def progress(items: Iterable[Item], total: int | None, title: str = "Working") -> Iterator[Item]:
     """Pass items through, under a bar."""
     with bar(total, title) as reach:
         for done, item in enumerate(items, 1):
@@ -45,9 +45,16 @@ def progress(items: Iterable[Item], total: int, title: str = "Working") -> Itera
             reach(done)
 
 
-def finish(unusable: int, total: int) -> None:
+def finish(unusable: int, total: int) -> NoReturn:
     """Exit with the status that a batch has earned."""
     raise typer.Exit(0 if not unusable else 1 if unusable < total else 2)
+
+
+def finish_job(unusable: int, total: int) -> NoReturn:
+    """Ray takes any other status than 0 for a failed job, so there some unusable inputs don't count."""
+    from irisray.cluster.local import in_job
+
+    finish(0 if in_job() and unusable < total else unusable, total)
 
 
 def _printable(text: str) -> str:

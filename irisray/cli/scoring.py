@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from irisray import defaults
-from irisray.cli.options import Eyes, Gates, Json, MaxRotation, Mirror, ModelFolder, Protocol, Segmenter, Sources
+from irisray.cli.options import Eyes, Gates, Json, MaxRotation, Mirror, ModelFolder, OnRay, Protocol, Segmenter, Sources
 from irisray.cli.output import complain, emit, finish, progress, say
 
-OnRay = Annotated[bool, Option("--ray", help="Run on Ray Data, resumably. OUT is then a folder, local or s3://.")]
+MATCHERS = "default, elastic, cpgan, gabor-svr, gabor-energy, gabor-phase, iris-code, cgan, or cgan-1, -2a, -2b or -3."
 cache = Typer(help="See or clear the encoded images that evaluate keeps.", no_args_is_help=True)
 
 
@@ -17,7 +17,7 @@ def score(
     probes: Annotated[str, Argument(help="An image, a folder or a manifest.")],
     references: Annotated[str, Argument(help="An image, a folder or a manifest.")],
     out: Annotated[str, Option(help="A .csv or .parquet file.")],
-    matcher: Annotated[str, Option(help="default, cpgan, iris-code, cgan, or cgan-1, -2a, -2b or -3.")] = "default",
+    matcher: Annotated[str, Option(help=MATCHERS)] = "default",
     model: ModelFolder = None,
     segmenter: Segmenter = None,
     gates: Gates = None,
@@ -28,11 +28,11 @@ def score(
     """Score every probe against every reference. Higher is more alike."""
     from irisray.data.sources import collect
     from irisray.locations import locate
+    from irisray.matching.freedom import Freedom
     from irisray.matching.model import load_model
     from irisray.matching.pairs import score_all
     from irisray.matching.samples import Encoder
     from irisray.matching.score_files import check_score_file, write_scores
-    from irisray.matching.templates import Freedom
 
     encoder = Encoder(load_model(model, segmenter, gates), (matcher,), Freedom(max_rotation, mirror))
     rows, columns = collect(probes), collect(references)

@@ -1,29 +1,26 @@
 """All pairs' scores on Ray Data, in parts that are each written whole and once. Import this only while Ray runs."""
 
-import hashlib
 import io
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import ray.data
 from pyarrow import compute, parquet
 
+from irisray.cluster.parts import claim_job, run_missing
 from irisray.data.records import Record
-from irisray.errors import SettingsError
 from irisray.evaluation.cache import code_version
-from irisray.locations import Location, names_in, remove, write, writing
-from irisray.matching.samples import Encoder, Sample, score_rows
+from irisray.locations import Location, names_in, remove
+from irisray.matching.samples import Encoder, Sample, Side, score_rows
 
 SHARD = 256  # Images that one task encodes, and probes that one task scores.
 SHARDS_ACROSS = 8  # Of references, in one task: half a million pairs.
-CLAIM, WORK = "_job.json", "_encoded"  # Readers of Parquet folders skip names like these.
+WORK = "_encoded"  # Readers of Parquet folders skip names like this.
 Item = tuple[Record, Encoder]
+Shard = tuple[Location, list[Encoder]]  # A file of samples, and each one's encoder.
 
 
 @dataclass(frozen=True)
@@ -38,21 +35,19 @@ class Batch:
         """Refuse a folder that holds anything but this very job."""
         items = (*self.probes, None, *(self.references or ()))
         described = [item and (item[0], str(item[0].image), item[1].model.checksum, item[1].names) for item in items]
-        claim = json.dumps({"job": hashlib.sha256(ascii((purpose, described, code_version())).encode()).hexdigest()})
-        names = {name for name in names_in(self.out) if not name.endswith(".partial")}
-        if not names:
-            write(self.out / CLAIM, claim.encode())
-        elif CLAIM not in names or (self.out / CLAIM).read_bytes() != claim.encode():
-            raise SettingsError(f"{self.out} holds other files, or another job's: choose a new --out")
+        claim_job(self.out, (purpose, described, code_version()))
 
     def encode(self) -> None:
         _run_missing(self.out / WORK, {name: partial(_encode, items) for name, items in self._all_shards().items()})
 
-    def score(self, folder: Location, features: tuple[str, str]) -> None:
+    def score(self, folder: Location, matchers: tuple[str, str]) -> None:
         """Fill `folder` with Parquet parts of `probe,reference,score,reason`."""
-        encoder, work = self.probes[0][1], self.out / WORK
+        shards = {
+            name: (self.out / WORK / name, [encoder for _, encoder in items])
+            for name, items in self._all_shards().items()
+        }
         tasks = {
-            name: partial(_score, work / probes, [work / one for one in references], encoder, features)
+            name: partial(_score, shards[probes], [shards[one] for one in references], matchers)
             for name, probes, references in self._parts()
         }
         if set(tasks) - names_in(folder):
@@ -99,21 +94,12 @@ class Batch:
 
 
 def _run_missing(folder: Location, tasks: Mapping[str, Callable[[], pa.Table]]) -> None:
-    """Make each file that isn't there yet. A task that runs twice only replaces its file with an equal one."""
-    done = names_in(folder)
-    missing = [(name, task) for name, task in tasks.items() if name not in done]
-    print(f"{folder}: {len(tasks) - len(missing)} of {len(tasks)} parts were already done", flush=True)
-    if not missing:
-        return
-    shared = ray.put(missing)
+    run_missing(folder, {name: partial(_as_parquet, task) for name, task in tasks.items()})
 
-    def make(row: dict[str, Any]) -> dict[str, Any]:
-        name, task = ray.get(shared)[row["id"]]
-        with writing(folder / name) as file:
-            parquet.write_table(task(), file)
-        return row
 
-    ray.data.range(len(missing), override_num_blocks=len(missing)).map(make).materialize()
+def _as_parquet(task: Callable[[], pa.Table]) -> bytes:
+    parquet.write_table(task(), file := io.BytesIO())
+    return file.getvalue()
 
 
 def _encode(items: Sequence[Item]) -> pa.Table:
@@ -121,16 +107,18 @@ def _encode(items: Sequence[Item]) -> pa.Table:
     return pa.table({"name": names, "sample": [encoder.encode(record).to_bytes() for record, encoder in items]})
 
 
-def _score(
-    probe_shard: Location, reference_shards: list[Location], encoder: Encoder, features: tuple[str, str]
-) -> pa.Table:
-    (probe_names, probes), (reference_names, references) = _read_shard(probe_shard), _read_shard(*reference_shards)
-    scores = np.concatenate(list(score_rows(encoder.matcher(features[0]), probes, references, features)))
+def _score(probe_shard: Shard, reference_shards: list[Shard], matchers: tuple[str, str]) -> pa.Table:
+    def read(*shards: Shard) -> tuple[pa.Array, Side]:
+        names, samples = _read_shard(*(file for file, _ in shards))
+        return names, list(zip(samples, (one for _, encoders in shards for one in encoders), strict=True))
+
+    (probe_names, probes), (reference_names, references) = read(probe_shard), read(*reference_shards)
+    scores = np.concatenate(list(score_rows(probes, references, matchers)))
     rows, columns = np.divmod(np.arange(len(scores)), len(references))
 
-    def reasons(names: pa.Array, samples: list[Sample]) -> pa.Array:
+    def reasons(names: pa.Array, samples: Side) -> pa.Array:
         pairs = zip(names.to_pylist(), samples, strict=True)
-        return pa.array([sample.reason and f"{name}: {sample.reason}" for name, sample in pairs], pa.string())
+        return pa.array([sample.reason and f"{name}: {sample.reason}" for name, (sample, _) in pairs], pa.string())
 
     why = reasons(probe_names, probes).take(rows), reasons(reference_names, references).take(columns)
     return pa.table(

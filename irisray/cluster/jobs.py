@@ -19,7 +19,7 @@ def score_job(probes: list[Record], references: list[Record], encoder: Encoder, 
     with on_ray(cores()):
         from irisray.cluster.batch import Batch
 
-        rows, columns = ([(_anywhere(record), encoder) for record in side] for side in (probes, references))
+        rows, columns = ([(anywhere(record), encoder) for record in side] for side in (probes, references))
         batch = Batch(out, rows, None if rows == columns else columns)
         batch.claim(("score", encoder.freedom))
         batch.score(out, (encoder.names[0], encoder.names[0]))
@@ -33,16 +33,16 @@ def evaluate_job(plan: Plan, out: Location, export: bool) -> dict[str, Any]:
         from irisray.cluster.batch import Batch
 
         trial = plan.trial
-        items = [(_anywhere(record), plan.encoder_of(record)) for record in trial.images]
+        items = [(anywhere(record), plan.encoder_of(record)) for record in trial.images]
         batch = Batch(out, items[: len(trial.probes)], items[len(trial.probes) :] or None)
         batch.claim(("evaluate", plan.systems))
         for system in plan.systems:
-            batch.score(out / "pairs" / system.name, system.features)
+            batch.score(out / "pairs" / system.name, system.matchers)
         results = conclude(plan, batch.samples(), lambda system: batch.rows(out / "pairs" / system.name), out, export)
         batch.clean()
         return results
 
 
-def _anywhere(record: Record) -> Record:
+def anywhere(record: Record) -> Record:
     """Workers have another current folder."""
     return replace(record, image=record.image.absolute()) if isinstance(record.image, Path) else record

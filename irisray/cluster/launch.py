@@ -1,7 +1,8 @@
-"""The launcher that runs a training loop on Ray Train."""
+"""The launchers that run a training loop on Ray Train, and a swarm on Ray Tune."""
 
 from irisray.cluster.local import on_ray
 from irisray.locations import Location
+from irisray.training.gabor import Fitnesses, Tuning
 from irisray.training.loop import Run, State
 from irisray.training.runs import Watch
 
@@ -12,3 +13,11 @@ def launch_on_ray(run: Run, out: Location, watch: Watch) -> State:
         from irisray.cluster.trainer import fit
 
         return fit(run, out, watch)
+
+
+def fly_on_ray(workers: int, watch: Watch, tuning: Tuning, out: Location) -> list[Fitnesses]:
+    """Each flight's fitnesses, resuming from the checkpoints in `out`."""
+    with on_ray(cpus=workers):
+        from irisray.cluster.swarms import fly
+
+        return fly(tuning, out, workers, watch)

@@ -78,10 +78,12 @@ def in_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
-def reachable(out: Location) -> Location:
+def reachable(out: Location, name: str = "--out") -> Location:
     """`out` as every worker can find it."""
     if isinstance(out, Path) and in_job() and not out.is_absolute():
-        raise SettingsError("a job's own folder is deleted when it ends: give --out as an absolute path or s3://")
+        raise SettingsError(
+            f"a job's own folder is deleted when it ends: give {name} as an absolute path or an address"
+        )
     return out.absolute() if isinstance(out, Path) else out
 
 

@@ -76,7 +76,7 @@ def _named(table: Location, rows: Rows, key: str) -> Iterator[tuple[int, dict[st
 
 
 def _names(header: list[str]) -> list[str]:
-    return [re.sub(r"\W+", "", cell).lower() for cell in header]
+    return [re.sub(r"\W+", "", cell).lower().replace("probeid", "probe_id") for cell in header]
 
 
 def _text_rows(content: bytes, key: str) -> Rows:

@@ -16,7 +16,8 @@ SPELLINGS = {
     "eye": {"left": "left", "l": "left", "right": "right", "r": "right", "unknown": "unknown"},
     "spectrum": {"nir": "nir", "vis": "vis"},
 }
-LABELS = ("subject", "eye", "spectrum", "fold", "capture")
+LONGEST_LABEL = 500  # Characters. PostgreSQL can index no more.
+LABELS = ("subject", "eye", "spectrum", "fold", "capture", "probe_id")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Record:
     spectrum: Spectrum | None = None
     fold: str | None = None
     capture: str | None = None  # Shared by images that were taken at one instant.
+    probe_id: str | None = None  # Shared by images that are searched for as one person.
     unwrapped: bool = False  # The image is a ready-made strip, not a photo.
     part: int | None = None  # Which image of an ISO record that holds several.
 
@@ -73,6 +75,8 @@ def clean_label(kind: str, text: str | None) -> str | None:
         return None
     if any(unicodedata.category(letter) == "Cs" for letter in text):
         raise SourceError(f"{kind} {text!a} is not UTF-8 text")
+    if "\0" in text or len(text) > LONGEST_LABEL:
+        raise SourceError(f"{kind} {text[:40]!a} has a NUL character, or is longer than {LONGEST_LABEL}")
     if kind not in SPELLINGS:
         return unicodedata.normalize("NFC", text)  # An accent has two encodings, and they are one name.
     if text.lower() not in SPELLINGS[kind]:

@@ -1,7 +1,6 @@
 """Encoded images, kept by content and model in a private folder, so that each is encoded once."""
 
 import hashlib
-import os
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -13,12 +12,12 @@ from safetensors import SafetensorError
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.photo import read_content
-from irisray.locations import write
+from irisray.locations import cache_home, write
 from irisray.matching.samples import Encoder, Sample
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irisray" / "samples"
+    return cache_home() / "samples"
 
 
 def cache_size() -> tuple[int, int]:
@@ -49,9 +48,9 @@ def encode_cached(encoder: Encoder, record: Record) -> Sample:
         kept = Sample.from_bytes(file.read_bytes())
     except (FileNotFoundError, SafetensorError):
         kept = Sample()
-    if kept.reason or not (lacking := tuple(name for name in encoder.names if name not in kept.features)):
+    if kept.reason or not encoder.lacking(kept.features):
         return kept
-    sample = replace(encoder, names=lacking).encode(replace(record, image=content))
+    sample = encoder.encode(replace(record, image=content), kept.features)
     sample = replace(sample, features=kept.features | sample.features)
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     write(file, sample.to_bytes())

@@ -7,10 +7,9 @@ import numpy as np
 
 from irisray.evaluation.tally import Tally
 from irisray.evaluation.trial import Trial
-from irisray.kernels.elastic import unpack
+from irisray.matching.matchers import Probes, make_matcher
 from irisray.matching.model import Model
 from irisray.matching.samples import Sample
-from irisray.matching.templates import TurnedCode
 from irisray.matching.threshold import threshold
 from irisray.parallel import in_order
 
@@ -46,16 +45,19 @@ def find_misfiled(trial: Trial, tally: Tally, samples: list[Sample], model: Mode
             if np.isfinite(score) and score > suspects.get(image, (-np.inf,))[0]:
                 suspects[image] = (score, other)
 
+    matcher, strangers = make_matcher("elastic", model), make_matcher("default", model).cohort[:COHORT]
+
     def examine(image: int) -> Misfiled | None:
         people = {trial.person[image], trial.person[suspects.get(image, (0, image))[1]]}
         met = np.array([other for person in sorted(people) for other in of_person[person] if other != image], int)
         if not len(met):
             return None
-        probe = TurnedCode(unpack(samples[image].features["default"]))
-        scores = probe.scores(np.stack([samples[other].features["default"] for other in met]))
-        cohort = probe.scores(model.cohort[:COHORT])
-        limits = threshold(cohort, SAME_PERSON_FMR, 1), threshold(cohort, OTHER_PERSON_FPIR, len(samples))
-        matched = scores > np.where(trial.person[met] == trial.person[image], *limits)
+        probe = Probes(matcher, [samples[image].features])
+        (scores,) = probe.scores(matcher.enrol([samples[other].features for other in met]))
+        (cohort,) = probe.evidence(strangers)
+        rates = (SAME_PERSON_FMR, 1), (OTHER_PERSON_FPIR, len(samples))
+        limits = [threshold(cohort, matcher.fusion, *rate) for rate in rates]
+        matched = scores > np.where(trial.person[met] == trial.person[image], limits[0], limits[1])
         votes = Counter(trial.eye[met[matched]].tolist())
         own = votes.pop(trial.eye[image], 0) + 1
         if not votes or (winner := votes.most_common(1)[0])[1] < own:

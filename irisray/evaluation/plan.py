@@ -12,8 +12,8 @@ from irisray.data.simulator.dataset import MARKER
 from irisray.data.sources import Source, collect
 from irisray.errors import SettingsError, SourceError
 from irisray.evaluation.trial import Trial
-from irisray.matching.model import GatesLike, Model, ModelLike, load_model
-from irisray.matching.samples import Encoder, feature_name
+from irisray.matching.model import GatesLike, ModelLike, load_model
+from irisray.matching.samples import LOW, Encoder
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class System:
     """A matcher at one resolution setting: a row of the report."""
 
     name: str
-    features: tuple[str, str]  # The probes' and the references'.
+    matchers: tuple[str, str]  # Its names for the probes and for the references.
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,6 @@ class Plan:
 
     def encoder_of(self, record: Record) -> Encoder:
         return self.encoders.get(record.fold) or self.encoders[None]
-
-    @property
-    def encoder(self) -> Encoder:
-        """For comparing, which uses no weights."""
-        return next(iter(self.encoders.values()))
 
 
 def plan_evaluation(
@@ -58,13 +53,13 @@ def plan_evaluation(
     settings = list(dict.fromkeys(name for names in expanded for name in names))
     systems = []
     for matcher, setting in product(dict.fromkeys(matchers) or ["default"], settings):
-        probe, reference = (feature_name(matcher, low) for low in protocols.find_resolution(setting))
+        probe, reference = (matcher + LOW * low for low in protocols.find_resolution(setting))
         systems.append(System(matcher if settings == ["hr-hr"] else f"{matcher}-{setting}", (probe, reference)))
-    # The search for misfiled images always uses the default matcher's codes.
-    names = tuple(sorted({"default", *(name for system in systems for name in system.features)}))
+    # The search for misfiled images always uses the elastic codes.
+    names = tuple(sorted({"elastic", *(name for system in systems for name in system.matchers)}))
     loaded = [load_model(model, segmenter, gates) for model in models or [None]]
-    if len(loaded) > 1 and (len(folds) != len(loaded) or len({model.settings for model in loaded}) > 1):
-        raise SettingsError("to pool folds, give one model for each fold, in the same order and with equal settings")
+    if len(loaded) > 1 and len(folds) != len(loaded):
+        raise SettingsError("to pool folds, give one model for each fold, in the same order")
     keys: Sequence[str | None] = folds if len(loaded) > 1 else [None]
     encoders = {key: Encoder(model, names) for key, model in zip(keys, loaded, strict=True)}
 
@@ -74,7 +69,7 @@ def plan_evaluation(
         raise SourceError(
             f"an evaluation needs both kinds of pair, and this has {genuine} genuine and {impostor} impostor"
         )
-    trained = {key: _people_seen(encoder.model) for key, encoder in encoders.items()}
+    trained = {key: encoder.model.people_seen() for key, encoder in encoders.items()}
     seen = {one.subject for one in trial.images if one.subject in trained[one.fold if one.fold in trained else None]}
     if seen and rules.strangers_only:
         raise SettingsError(
@@ -96,11 +91,6 @@ def plan_evaluation(
         "tested_people_in_training": len(seen),
     }
     return Plan(trial, systems, encoders, about)
-
-
-def _people_seen(model: Model) -> set[str]:
-    used = (run for run in model.history if run["part"] != "segmenter" or model.settings.segmenter == "learned")
-    return {subject for run in used for subject in run["data"].get("subjects", ())}
 
 
 def _folder(record: Record) -> Path | None:

@@ -33,11 +33,11 @@ def evaluate_here(
         return encode_cached(encoder, record) if cache else encoder.encode(record)
 
     samples = list(progress(in_order(encode, trial.images), len(trial.images)))
-    probes, references = ([samples[image] for image in side] for side in (trial.probes, trial.references))
+    encoded = [(sample, plan.encoder_of(record)) for sample, record in zip(samples, trial.images, strict=True)]
+    probes, references = ([encoded[image] for image in side] for side in (trial.probes, trial.references))
 
     def rows(system: System) -> Iterable[np.ndarray]:
-        matcher = plan.encoder.matcher(system.features[0])
-        return progress(score_rows(matcher, probes, references, system.features), len(probes))
+        return progress(score_rows(probes, references, system.matchers), len(probes))
 
     return conclude(plan, samples, rows, out, export)
 
@@ -65,7 +65,7 @@ def conclude(
 
     summaries = {name: summarise(trial, tally, samples) for name, tally in tallies.items()}
     first = plan.systems[0].name
-    misfiled = find_misfiled(trial, tallies[first], samples, plan.encoder.model)
+    misfiled = find_misfiled(trial, tallies[first], samples, plan.encoder_of(trial.images[0]).model)
     images = trial.images
     results = {
         **plan.about,

@@ -1,52 +1,60 @@
-"""A gallery as users see it: enrol, identify, count and delete."""
+"""A gallery as users see it."""
 
-import json
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from itertools import islice
-from pathlib import Path
+from functools import partial
+
+from sqlalchemy import select
 
 from irisray import defaults
 from irisray.data.records import Record, clean_label
 from irisray.data.sources import Source, collect
-from irisray.errors import ModelError, UnusableImage
-from irisray.eye.pictures import encode
-from irisray.gallery.search import Searcher, SearchSettings
-from irisray.gallery.store import FILE, Entry, Label, Store
-from irisray.matching.model import GatesLike, Model, ModelLike, load_model
-from irisray.matching.templates import Freedom, Probe, make_template
-from irisray.matching.threshold import BASIS
+from irisray.errors import GalleryError, SettingsError
+from irisray.gallery import calibrate, dedupe, enrolment, identification, schema
+from irisray.gallery.database import Database, Place
+from irisray.gallery.search import SearchSettings
+from irisray.gallery.session import Session
+from irisray.gallery.store import Event
+from irisray.locations import locate
+from irisray.matching.freedom import Freedom
+from irisray.matching.model import GatesLike, ModelLike, load_model
 from irisray.parallel import in_order
-from irisray.results import Enrolment, GalleryInfo, Identification
-
-IMAGES_PER_COMMIT = 64
+from irisray.results import (
+    AuditLine,
+    Calibrated,
+    Check,
+    Duplicate,
+    Enrolment,
+    GalleryInfo,
+    Identification,
+    Progress,
+    unwatched,
+)
 
 
 class Gallery:
-    """A folder of enrolled eyes, which the first enrolment creates. Threads and processes can share it."""
+    """A folder or a PostgreSQL URL, which the first enrolment fills. Threads and processes can share it."""
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        place: Place,
         model: ModelLike = None,
         *,
         segmenter: str | None = None,
         gates: GatesLike = None,
+        actor: str | None = None,
     ) -> None:
-        """A gallery keeps the model and segmenter that it is created with, and refuses any other.
+        """A gallery keeps the model and segmenter that it is created with, and refuses any with other templates.
 
-        It keeps its first gates too. Those given here later apply to this object's calls alone.
+        It keeps its first gates too. Those given here later apply to this object's calls alone. The audit log names
+        `actor`, or else this process's user.
         """
-        self.path = Path(path)
+        self.database = Database(place)
         self._wanted = None if model is None and segmenter is None else load_model(model, segmenter)
-        self._gates = gates
-        self._model: Model | None = None
-        self._lock = threading.RLock()
-        self._store: Store | None = None
-        self._searcher: Searcher | None = None
-        self._seen = 0
+        self._gates, self._actor = gates, clean_label("actor", actor)
+        self._lock = threading.Lock()
+        self._session: Session | None = None
 
     def __enter__(self) -> "Gallery":
         return self
@@ -57,28 +65,46 @@ class Gallery:
     def close(self) -> None:
         """Release the database and the templates. The next call opens them again."""
         with self._lock:
-            if self._store:
-                self._store.close()
-            self._store = self._searcher = self._model = None
+            self.database.close()
+            self._session = None
+
+    def session(self, create: bool = False) -> Session:
+        with self._lock:
+            self._session = self._session or Session(self.database, self._wanted, self._gates, self._actor, create)
+            return self._session
 
     def enroll(
-        self, source: Source, *, subject: str | None = None, eye: str | None = None, spectrum: str | None = None
+        self,
+        source: Source,
+        *,
+        subject: str | None = None,
+        eye: str | None = None,
+        spectrum: str | None = None,
+        check: bool = True,
     ) -> list[Enrolment]:
-        """Add each usable image once, and say what became of every image."""
-        return list(self.enroll_each(collect(source, subject, eye, spectrum)))
+        """Add each usable image once, and say what became of every image.
 
-    def enroll_each(self, records: list[Record]) -> Iterator[Enrolment]:
-        """Results come in order, each only after its image is safely on disk."""
-        labelled = [(record, record.identity) for record in records]
-        model = load_model(self._wanted, gates=self._gates)
-        if (self.path / FILE).exists():
-            self._open(create_with=model)  # The file is still empty if its creation was cut short.
-            model = self._gated()
-        prepared = in_order(lambda pair: _prepare(*pair, model), labelled)
-        while batch := list(islice(prepared, IMAGES_PER_COMMIT)):
-            entries = [entry for _, entry in batch if entry]
-            owners = iter(self._open(create_with=model, expected=model).add(entries) if entries else ())
-            yield from (_settled(result, next(owners)) if entry else result for result, entry in batch)
+        If all are one person's, `check` refuses an eye that is already someone else's. After enrolling many, `dedupe`.
+        """
+        return list(self.enroll_each(collect(source, subject, eye, spectrum), check))
+
+    def enroll_each(self, records: list[Record], check: bool = True, since: int | None = None) -> Iterator[Enrolment]:
+        """Results come in order, each only after its image is safely on disk.
+
+        Whoever is deleted after it began, or after change `since`, stays deleted, even if it is resumed.
+        """
+        check = len({record.identity[0] for record in records}) == 1 and check
+        resumable = since is None and len(records) > enrolment.IMAGES_PER_COMMIT
+        if resumable or self._session or self.database.exists():
+            session, key = self.session(create=True), enrolment.run_key(records)
+            model = session.model()[1]
+            if since is None:
+                since = session.store.begin_run(key) if resumable else session.store.standing().change
+        else:
+            model = load_model(self._wanted, gates=self._gates)
+        yield from enrolment.enroll_each(partial(self.session, create=True), model, records, since or 0, check)
+        if resumable:
+            session.store.end_run(key)
 
     def identify(
         self,
@@ -91,90 +117,99 @@ class Gallery:
         shortlist: float | None = None,
         max_rotation: float = defaults.ROTATION,
         mirror: bool = False,
+        together: bool = False,
     ) -> list[Identification]:
-        """Search for each image. A stranger gets a match in at most about `fpir` of searches."""
+        """Search for each image. A stranger gets a match in at most about `fpir` of searches.
+
+        Images with one `probe_id`, or with `together` all of them, are one person's and get one answer.
+        """
         settings = SearchSettings(fpir, top, exact, shortlist, Freedom(max_rotation, mirror))
-        return list(self.identify_each(collect(source, spectrum=spectrum), settings))
-
-    def identify_each(self, records: list[Record], settings: SearchSettings) -> Iterator[Identification]:
-        """Results come in order. Each search sees every enrolment and deletion that was finished before it."""
-        model = self._gated()
-
-        def identify(record: Record) -> Identification:
-            eye = record.read(model.reader)
-            if isinstance(eye, UnusableImage):
-                return Identification(record.name, "unusable", str(eye), settings.fpir)
-            probe = Probe(eye.strip, model, settings.freedom)
-            with self._lock:
-                found = self._caught_up().search(probe, settings)
-            matched = found.candidates and found.candidates[0].score > found.threshold
-            reason = "no enrolled eye scored above the threshold" if found.candidates else "the gallery is empty"
-            return Identification(
-                record.name,
-                "match" if matched else "no_match",
-                None if matched else reason,
-                settings.fpir,
-                eye.strip.spectrum,
-                eye.spectrum_assumed,
-                basis=BASIS,
-                **vars(found),
-            )
-
-        return in_order(identify, records)
+        people = identification.people_in(collect(source, spectrum=spectrum), together)
+        return list(identification.identify_each(self.session(), people, settings))
 
     def info(self) -> GalleryInfo:
-        store = self._open()
-        return GalleryInfo(*store.counts(), store.model.fingerprint)
+        subjects, eyes, templates, uncropped = self.session().store.counts()
+        return GalleryInfo(subjects, eyes, templates, self.session().model()[1].fingerprint, uncropped)
 
     def delete(self, *subjects: str) -> int:
         """Remove these people's crops and templates, and return how many. One unknown subject refuses the call."""
-        return self._open().delete([clean_label("subject", subject) or "" for subject in subjects])
-
-    def _open(self, create_with: Model | None = None, expected: Model | None = None) -> Store:
-        with self._lock:
-            store = self._store = self._store or Store(self.path, create_with)
-        wanted = expected or self._wanted
-        if wanted and wanted.fingerprint != store.model.fingerprint:
-            raise ModelError(
-                f"{self.path} was enrolled with model {store.model.fingerprint}, whose templates can't be compared "
-                f"with those of {wanted.fingerprint}: leave out the model, or enrol into a new gallery"
+        session = self.session()
+        count = session.store.delete([clean_label("subject", subject) or "" for subject in subjects])
+        session.snapshots.sweep()
+        if not self.database.scrub():
+            raise GalleryError(
+                "they are deleted, but a long read such as a backup keeps their rows in the journal: "
+                "run `irisray gallery check` when it has ended"
             )
-        return store
+        return count
 
-    def _gated(self) -> Model:
-        with self._lock:
-            self._model = self._model or self._open().model.with_gates(self._gates)
-            return self._model
+    def check(self) -> Check:
+        """Read everything, list what is damaged, and rebuild any cache that is."""
+        from irisray.gallery.check import check
 
-    def _caught_up(self) -> Searcher:
-        store = self._open()
-        # If reading fails half-way, the next search starts afresh.
-        searcher, self._searcher = self._searcher, None
-        with store.changes_since(0 if searcher is None else self._seen) as changes:
-            if searcher is None or changes.start_again:
-                searcher = Searcher(store.model)
-            for chunk in changes.chunks:
-                searcher.add(chunk)
-        self._searcher, self._seen = searcher, changes.change
-        return searcher
+        return check(self.session())
 
+    def backup(self, place: Place) -> None:
+        """Copy it, as it is at one moment, to a new folder or an empty database. The copy is a gallery."""
+        from irisray.gallery.transfer import back_up
 
-def _prepare(record: Record, label: Label, model: Model) -> tuple[Enrolment, Entry | None]:
-    eye = record.read(model.reader)
-    if isinstance(eye, UnusableImage):
-        return Enrolment(record.name, *label, "unusable", str(eye)), None
-    spectrum, inside = eye.strip.spectrum, eye.crop_outline
-    outline = json.dumps(inside and {"pupil": asdict(inside.pupil), "iris": asdict(inside.iris)})
-    entry = Entry(label, spectrum, eye.digest, make_template(eye.strip, model), encode(eye.crop), outline)
-    return Enrolment(record.name, *label, "enrolled", None, spectrum, eye.spectrum_assumed), entry
+        with Gallery(place) as copy:
+            back_up(self.session().store, copy.database)
 
+    def export(self, file: str | os.PathLike[str], *, crops: bool = True) -> int:
+        """Write every entry to Parquet, and return how many."""
+        from irisray.gallery.transfer import export_entries
 
-def _settled(result: Enrolment, owner: Label | None) -> Enrolment:
-    """The result, given whose picture it already was."""
-    if owner is None:
-        return result
-    if owner == (result.subject, result.eye):
-        return replace(result, status="already_enrolled", spectrum=None, spectrum_assumed=None)
-    return replace(
-        result, status="unusable", reason=f"this picture is already enrolled as {owner[0]!r} ({owner[1]} eye)"
-    )
+        return export_entries(self.session().store, locate(file), crops)
+
+    def import_(self, file: str | os.PathLike[str]) -> list[Enrolment]:
+        """Add an export's entries, and say what became of each."""
+        return list(self.import_each(file))
+
+    def import_each(self, file: str | os.PathLike[str]) -> Iterator[Enrolment]:
+        from irisray.gallery.transfer import import_entries
+
+        return import_entries(partial(self.session, create=True), locate(file))
+
+    def upgrade(self, model: ModelLike = None, *, segmenter: str | None = None, progress: Progress = unwatched) -> None:
+        """Move to this model, or to the one that ships with irisray. If it is stopped, call it again."""
+        from irisray.gallery.upgrade import ENTRIES_PER_COMMIT, upgrade_each
+
+        commits = -(-self.session().store.counts()[2] // ENTRIES_PER_COMMIT)
+        for _ in progress(upgrade_each(self.session(), load_model(model, segmenter)), commits):
+            pass
+        self._wanted = None
+        self.close()
+
+    def dedupe(
+        self, false_matches: float = defaults.FALSE_MATCHES, *, progress: Progress = unwatched
+    ) -> list[Duplicate]:
+        """Eyes that are enrolled under two subjects. Over all pairs, at most about `false_matches` are strangers."""
+        session = self.session()
+        parts = dedupe.parts_of(session, false_matches)
+        session.store.log([Event("dedupe", "begun")])
+        found = progress(in_order(partial(dedupe.duplicates_among, session, false_matches), parts), len(parts))
+        return dedupe.merged(one for part in found for one in part)
+
+    def calibrate(
+        self, source: Source | None = None, *, searches: int = defaults.SEARCHES, progress: Progress = unwatched
+    ) -> list[Calibrated]:
+        """Measure the FPIR on these images, or on `searches` of the gallery's own, and from now on keep to it.
+
+        An image with no subject must be of someone who is not enrolled.
+        """
+        if searches < 1:
+            raise SettingsError(f"searches must be at least 1, not {searches}")
+        return calibrate.calibrate(self.session(), None if source is None else collect(source), searches, progress)
+
+    def audit(self, subject: str | None = None) -> Iterator[AuditLine]:
+        """The log, oldest first: all of it, or what concerns one subject, even a deleted one."""
+        from irisray.gallery.transfer import streamed
+
+        store, log, name = self.session().store, schema.audit, clean_label("subject", subject)
+        lines = select(log.c.time, log.c.actor, log.c.action, log.c.outcome, log.c.mark).order_by(log.c.id)
+        with self.database.reading() as connection:
+            for rows in streamed(
+                connection, lines if subject is None else lines.where(log.c.mark == store.mark(name or ""))
+            ):
+                yield from (AuditLine(*row) for row in rows)

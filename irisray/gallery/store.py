@@ -1,10 +1,13 @@
-"""The database that holds a gallery. It is the truth: everything else can be rebuilt from it."""
+"""The entries of a gallery's database. It is the truth: everything else can be rebuilt from it."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import sqlalchemy as sql
@@ -12,176 +15,206 @@ from sqlalchemy import func, select
 
 from irisray.errors import GalleryError
 from irisray.gallery import schema
-from irisray.gallery.schema import crops, entries, state
-from irisray.kernels.elastic import CODE_SHAPE
+from irisray.gallery.database import Database
+from irisray.gallery.schema import audit, crops, entries, models, runs, segments, state, templates, tombstones
 from irisray.matching.model import Model
-from irisray.matching.templates import Template
 
-FILE = "gallery.sqlite"
-PRAGMAS = ("page_size=16384", "journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
-WAIT_SECONDS = 60
-CHUNK = 8192
 Label = tuple[str, str]  # Subject and eye.
+Fate = Label | Literal["added", "deleted"]  # Of an entry that was offered: a label says whose picture it already was.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One image, ready to be stored."""
+    """One image. An entry that came as a template alone has no crop."""
 
-    label: Label
+    subject: str
+    eye: str
     spectrum: str
     digest: str
-    template: Template
-    png: bytes
-    outline: str
+    template: bytes
+    png: bytes | None = None
+    outline: str | None = None
+
+    @property
+    def origin(self) -> str:
+        return "template" if self.png is None else "strip" if self.outline == "null" else "photo"
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Some stored templates."""
+class Event(NamedTuple):
+    """A line of the audit log."""
 
-    labels: list[Label]
-    codes: np.ndarray
-    embeddings: np.ndarray
+    action: str
+    outcome: str
+    subject: str | None = None
 
 
-@dataclass(frozen=True)
-class Changes:
-    """What takes a reader from the change that it has seen to `change`."""
-
-    change: int
-    start_again: bool  # Something was deleted, so `chunks` is the whole gallery.
-    chunks: Iterator[Chunk]
+class Superseded(Exception):
+    """The gallery was upgraded after these templates were made."""
 
 
 class Store:
-    """Each method is one transaction."""
+    """Each method is one transaction. `actor` is who the audit log names."""
 
-    def __init__(self, folder: Path, create_with: Model | None = None) -> None:
-        """Open the gallery in `folder`. With a model, create it if there is none."""
-        self._folder, file = folder, folder / FILE
-        if not file.is_file():
+    def __init__(self, database: Database, actor: str, create_with: Model | None = None) -> None:
+        """With a model, create the gallery if there is none."""
+        self.database, self.actor = database, actor
+        if not database.exists():
             if create_with is None:
-                raise GalleryError(f"{folder} is not a gallery: `irisray enroll` creates one")
-            try:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                file.touch(0o600)  # SQLite gives its journal the same mode.
-            except OSError as error:
-                raise GalleryError(f"can't create a gallery in {folder}: {error.strerror}") from None
-        arguments = {"timeout": WAIT_SECONDS, "isolation_level": None}
-        url = sql.URL.create("sqlite", database=str(file.resolve()))
-        self._engine = sql.create_engine(url, connect_args=arguments, hide_parameters=True)
-        sql.event.listen(self._engine, "connect", _configure)
-        with self._transaction(write=create_with is not None) as database:
-            tables = sql.inspect(database).get_table_names()
-            if create_with is not None and not tables:
-                _create(database, create_with)
-            elif not set(tables) >= set(schema.metadata.tables):
-                raise GalleryError(f"{file} holds no gallery")
-            if (version := database.scalar(select(state.c.version))) != schema.VERSION:
-                raise GalleryError(
-                    f"{folder} has format {version}, and this irisray reads {schema.VERSION}: upgrade irisray"
-                )
-            description, weights = database.execute(select(schema.model)).one()
-        self.model = Model.from_files(description, weights, f"the model in {folder}")
+                raise GalleryError(f"{database.name} is not a gallery: `irisray enroll` creates one")
+            database.create(lambda connection: _begin(connection, create_with))
+        self._salt = self.standing().salt
 
-    def close(self) -> None:
-        self._engine.dispose()
+    def standing(self) -> Any:
+        """The row of `state`."""
+        with self.database.reading() as connection:
+            return connection.execute(select(state)).one()
 
-    def add(self, batch: Sequence[Entry]) -> list[Label | None]:
-        """Store the new pictures. For each entry, returns whose it already was, or None if it was new."""
-        with self._transaction(write=True) as database:
-            known = select(entries.c.digest, entries.c.subject, entries.c.eye)
-            known = known.where(entries.c.digest.in_([entry.digest for entry in batch]))
-            owners = {digest: (subject, eye) for digest, subject, eye in database.execute(known)}
-            earlier, new = [], []
-            for entry in batch:
-                earlier.append(owners.get(entry.digest))
-                if entry.digest not in owners:
-                    owners[entry.digest] = entry.label
+    def model(self, connection: sql.Connection, generation: int) -> Model:
+        row = connection.execute(select(models).where(models.c.generation == generation)).one()
+        return Model.from_files(row.description, row.weights, f"the model in {self.database.name}")
+
+    @contextmanager
+    def changing(self) -> Iterator[tuple[sql.Connection, Any]]:
+        """A transaction that has the gallery to itself, and the row of `state` with this change counted."""
+        with self.database.writing() as connection:
+            yield (
+                connection,
+                connection.execute(state.update().values(change=state.c.change + 1).returning(state)).one(),
+            )
+
+    def add(self, batch: Sequence[Entry], generation: int, since: int) -> list[Fate]:
+        """Store the new pictures, but for the people and pictures that were deleted after change `since`."""
+        marks = [(self.mark(entry.subject), self.mark(entry.digest, "picture")) for entry in batch]
+        with self.changing() as (connection, now):
+            if now.generation != generation:
+                raise Superseded
+            owners = self._owners(connection, [entry.digest for entry in batch])
+            buried = select(tombstones).where(tombstones.c.mark.in_([mark for both in marks for mark in both]))
+            deleted = {row.mark for row in connection.execute(buried) if row.change > since}
+            fates: list[Fate] = []
+            new = []
+            for entry, own in zip(batch, marks, strict=True):
+                fates.append(owners.get(entry.digest) or ("added" if deleted.isdisjoint(own) else "deleted"))
+                if fates[-1] == "added":
+                    owners[entry.digest] = (entry.subject, entry.eye)
                     new.append(entry)
             if new:
-                last = database.scalar(
-                    state.update().values(change=state.c.change + len(new)).returning(state.c.change)
-                )
-                rows = [_row(number, entry) for number, entry in enumerate(new, last - len(new) + 1)]
-                for table in (entries, crops):
-                    database.execute(table.insert(), [{one.name: row[one.name] for one in table.c} for row in rows])
-            return earlier
+                self._insert(connection, new, now)
+            return fates
 
     def delete(self, subjects: Sequence[str]) -> int:
         """Remove everything of these people, or nothing if one is unknown. Returns how many templates went."""
-        with self._transaction(write=True) as database:
-            database.execute(state.update().values(change=state.c.change + 1, last_deletion=state.c.change + 1))
-            counts = {
-                one: database.execute(entries.delete().where(entries.c.subject == one)).rowcount
+        with self.changing() as (connection, now):
+            gone = {
+                one: connection.execute(entries.delete().where(entries.c.subject == one).returning(entries)).all()
                 for one in dict.fromkeys(subjects)
             }
-            if unknown := [subject for subject, count in counts.items() if not count]:
-                raise GalleryError(
-                    f"{self._folder} has no subject {', '.join(map(repr, unknown))}: nothing was deleted"
-                )
-        with self._connection() as database:
-            database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # The journal still holds the old pages.
-        return sum(counts.values())
+            if unknown := ", ".join(repr(subject) for subject, rows in gone.items() if not rows):
+                raise GalleryError(f"{self.database.name} has no subject {unknown}: nothing was deleted")
+            for subject, rows in gone.items():
+                marks = [self.mark(subject), *(self.mark(row.digest, "picture") for row in rows)]
+                connection.execute(tombstones.delete().where(tombstones.c.mark.in_(marks)))
+                connection.execute(tombstones.insert(), [{"mark": mark, "change": now.change} for mark in marks])
+                renew(connection, {row.id // schema.SEGMENT for row in rows}, cut=True)
+            self.log((Event("delete", f"{len(rows)} templates", one) for one, rows in gone.items()), connection)
+        return sum(map(len, gone.values()))
 
-    def counts(self) -> tuple[int, int, int]:
-        """Subjects, eyes and templates."""
-        eyes = (
-            select(entries.c.subject, func.count().label("images"))
-            .group_by(entries.c.subject, entries.c.eye)
-            .subquery()
-        )
-        totals = select(func.count(eyes.c.subject.distinct()), func.count(), func.coalesce(func.sum(eyes.c.images), 0))
-        with self._transaction() as database:
-            subjects, eye_count, templates = database.execute(totals).one()
-        return subjects, eye_count, templates
+    def owners(self, digests: list[str]) -> dict[str, Label]:
+        with self.database.reading() as connection:
+            return self._owners(connection, digests)
 
-    @contextmanager
-    def changes_since(self, seen: int) -> Iterator[Changes]:
-        """One consistent view, which lasts while its chunks are read."""
-        with self._transaction() as database:
-            change, last_deletion = database.execute(select(state.c.change, state.c.last_deletion)).one()
-            start_again = last_deletion > seen
-            wanted = select(entries.c.subject, entries.c.eye, entries.c.code, entries.c.embedding)
-            rows = database.execute(wanted.where(entries.c.id > (0 if start_again else seen)).order_by(entries.c.id))
-            yield Changes(change, start_again, map(_chunk, rows.partitions(CHUNK)))
+    def labels(self, ids: Collection[int]) -> dict[int, Label]:
+        """Of those that are still there."""
+        with self.database.reading() as connection:
+            rows = connection.execute(
+                select(entries.c.id, entries.c.subject, entries.c.eye).where(entries.c.id.in_(ids))
+            )
+            return {number: (subject, eye) for number, subject, eye in rows}
 
-    @contextmanager
-    def _connection(self) -> Iterator[sql.Connection]:
-        try:
-            with self._engine.connect() as database:
-                yield database
-        except sql.exc.DBAPIError as error:
-            raise GalleryError(f"the gallery in {self._folder} can't be used: {error.orig}") from None
+    def counts(self) -> tuple[int, int, int, int]:
+        """Subjects, eyes, templates, and templates with no crop."""
+        bare = func.count().filter(entries.c.origin == "template").label("bare")
+        eyes = select(entries.c.subject, func.count().label("images"), bare).group_by(entries.c.subject, entries.c.eye)
+        subject, images, without = eyes.subquery().c
+        with self.database.reading() as connection:
+            row = connection.execute(
+                select(func.count(subject.distinct()), func.count(), func.sum(images), func.sum(without))
+            )
+            subjects, eye_count, total, uncropped = (int(one or 0) for one in row.one())
+        return subjects, eye_count, total, uncropped
 
-    @contextmanager
-    def _transaction(self, write: bool = False) -> Iterator[sql.Connection]:
-        with self._connection() as database:
-            database.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield database
-            database.commit()
+    def begin_run(self, key: str) -> int:
+        """The change at which this enrolment first began."""
+        with self.changing() as (connection, now):
+            if (since := connection.scalar(select(runs.c.change).where(runs.c.key == key))) is None:
+                connection.execute(runs.insert().values(key=key, change=(since := now.change)))
+        return int(since)
+
+    def end_run(self, key: str) -> None:
+        with self.database.writing() as connection:
+            connection.execute(runs.delete().where(runs.c.key == key))
+
+    def mark(self, name: str, kind: str = "subject") -> str:
+        """Stands for a name that must not be kept. Whoever knows the name and has the gallery can recognise it."""
+        return hashlib.blake2b(name.encode(), digest_size=16, key=self._salt, person=kind.encode()).hexdigest()
+
+    def log(self, events: Iterable[Event], connection: sql.Connection | None = None) -> None:
+        """As part of a transaction, or else in one of its own."""
+        if connection is None:
+            with self.database.writing() as own:
+                self.log(events, own)
+            return
+        shared = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "actor": self.actor}
+        rows = [shared | {"action": act, "outcome": end, "mark": one and self.mark(one)} for act, end, one in events]
+        if rows:
+            connection.execute(audit.insert(), rows)
+
+    def _owners(self, connection: sql.Connection, digests: list[str]) -> dict[str, Label]:
+        known = select(entries.c.digest, entries.c.subject, entries.c.eye).where(entries.c.digest.in_(digests))
+        return {digest: (subject, eye) for digest, subject, eye in connection.execute(known)}
+
+    def _insert(self, connection: sql.Connection, new: list[Entry], now: Any) -> None:
+        ids = range(now.last_id + 1, now.last_id + 1 + len(new))
+        connection.execute(state.update().values(last_id=ids[-1]))
+        rows = [vars(entry) | {"id": number, "origin": entry.origin} for number, entry in zip(ids, new, strict=True)]
+        for table, own in ((entries, rows), (crops, [row for row in rows if row["png"] is not None])):
+            if own:
+                connection.execute(table.insert(), [{name: row[name] for name in table.c.keys()} for row in own])  # noqa: SIM118
+        put_templates(connection, ids, now.generation, [entry.template for entry in new])
+        renew(connection, range(ids[0] // schema.SEGMENT, ids[-1] // schema.SEGMENT + 1), cut=False)
+        counts = Counter(entry.subject for entry in new).items()
+        self.log((Event("enrol", f"{count} templates", subject) for subject, count in counts), connection)
 
 
-def _configure(connection: Any, _record: Any) -> None:
-    for pragma in PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def checksums(rows: np.ndarray) -> np.ndarray:
+    """Of an array of templates. A change to any one word changes the sum, and so does zeroing a template."""
+    words = rows.view(np.int64).reshape(len(rows), rows.nbytes // 8 // max(len(rows), 1))
+    return np.asarray(words @ (np.arange(words.shape[1]) * 2 * 0x1E3779B97F4A7C15 + 1) + 1)
 
 
-def _create(database: sql.Connection, model: Model) -> None:
-    schema.metadata.create_all(database)
+def put_templates(connection: sql.Connection, ids: Sequence[int], generation: int, contents: list[bytes]) -> None:
+    sums = checksums(np.frombuffer(b"".join(contents), np.uint8).reshape(len(contents), -1)).tolist()
+    rows = zip(ids, contents, sums, strict=True)
+    connection.execute(
+        templates.insert(),
+        [{"id": number, "generation": generation, "template": one, "checksum": total} for number, one, total in rows],
+    )
+
+
+def put_model(connection: sql.Connection, generation: int, model: Model) -> None:
     description, weights = model.to_files()
-    database.execute(schema.model.insert().values(description=description, weights=weights))
-    database.execute(state.insert().values(version=schema.VERSION, change=0, last_deletion=0))
+    connection.execute(models.insert().values(generation=generation, description=description, weights=weights))
 
 
-def _row(number: int, entry: Entry) -> dict[str, Any]:
-    subject, eye = entry.label
-    code, embedding = entry.template.code.tobytes(), entry.template.embedding.astype("<f2").tobytes()
-    return vars(entry) | {"id": number, "subject": subject, "eye": eye, "code": code, "embedding": embedding}
+def renew(connection: sql.Connection, numbers: Iterable[int], cut: bool) -> None:
+    """Tell every cache that these segments have changed."""
+    for number in numbers:
+        token = secrets.token_hex(16)
+        tokens = {"content": token, "cut": token} if cut else {"content": token}
+        if not connection.execute(segments.update().where(segments.c.number == number).values(tokens)).rowcount:
+            connection.execute(segments.insert().values(number=number, content=token, cut=token))
 
 
-def _chunk(rows: Sequence[Any]) -> Chunk:
-    codes = np.frombuffer(b"".join(row.code for row in rows), np.uint64).reshape(-1, *CODE_SHAPE)
-    embeddings = np.frombuffer(b"".join(row.embedding for row in rows), "<f2").reshape(len(rows), -1)
-    return Chunk([(row.subject, row.eye) for row in rows], codes, embeddings)
+def _begin(connection: sql.Connection, model: Model) -> None:
+    connection.execute(state.insert().values(change=0, last_id=-1, generation=1, salt=secrets.token_bytes(32)))
+    put_model(connection, 1, model)

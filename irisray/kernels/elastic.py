@@ -5,17 +5,16 @@ takes its best correlation within SLACK pixels, less its own mean over the rotat
 rotation's sum, over the square root of the overlap, so that strangers score alike however much iris they show.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-
 import numba
 import numpy as np
-from numba.extending import intrinsic
+
+from irisray.kernels.lanes import count
+from irisray.parallel import shared_out
 
 ROWS, COLUMNS = 32, 256
 WORDS = ROWS * COLUMNS // 64  # A word holds 8 columns of 8 rows.
 PATCH_WORDS = 4
+SECTORS = COLUMNS // 8 // PATCH_WORDS
 CODE_SHAPE = (2, WORDS)  # Which values are positive, and which aren't zero.
 SLACK = 2
 SPAN = 2 * SLACK + 1
@@ -48,21 +47,15 @@ def shift_table(values: np.ndarray, reach: int) -> np.ndarray:
 
 
 def compare(probe: np.ndarray, reach: int, codes: np.ndarray, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Each code's score against a probe's `shift_table`, and by how many columns the probe was turned for it."""
+    """Each sector's part of each code's score against a probe's `shift_table`, and the probe's turn in columns."""
     if codes.shape[1:] != CODE_SHAPE or probe.shape[2] < SPAN * (2 * reach + SPAN):
         raise ValueError(f"can't compare a table shaped {probe.shape} with codes shaped {codes.shape}")
-    scores, turns = np.empty(len(codes), np.float32), np.empty(len(codes), np.int32)
-    parts = max(1, min(threads, len(codes) // (4 * BLOCK)))
+    scores, turns = np.empty((len(codes), SECTORS), np.float32), np.empty(len(codes), np.int32)
 
-    def run(part: int) -> None:
-        share = slice(len(codes) * part // parts, len(codes) * (part + 1) // parts)
-        _compare(probe, reach, np.ascontiguousarray(codes[share]), scores[share], turns[share])
+    def run(some: slice) -> None:
+        _compare(probe, reach, np.ascontiguousarray(codes[some]), scores[some], turns[some])
 
-    # The kernel releases the GIL. Plain threads, unlike Numba's own pool, are safe under concurrent callers.
-    with ThreadPoolExecutor(parts) as pool:
-        others = pool.map(run, range(1, parts))
-        run(0)
-        list(others)
+    shared_out(run, len(codes), threads, least=2 * BLOCK)
     return scores, turns
 
 
@@ -73,35 +66,35 @@ def _bytes_of(values: np.ndarray) -> np.ndarray:
     return np.einsum("...rc,r->...c", planes, 1 << np.arange(8, dtype=np.uint8))
 
 
-@intrinsic
-def _count(_typing: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
-    """LLVM's population count, which it vectorises with whatever the CPU has."""
-    return numba.int64(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
 @numba.njit(cache=True, nogil=True)
 def _compare(probe: np.ndarray, reach: int, codes: np.ndarray, scores: np.ndarray, turns: np.ndarray) -> None:
     rotations = 2 * reach + 1
     width = rotations + 2 * SLACK
     sums = np.zeros(probe.shape[2] + LANES, np.int32)
     risen = np.zeros(-(-width // 8) * 8 + LANES, np.int32)
-    totals = np.empty((BLOCK, -(-rotations // 8) * 8), np.int32)
+    totals = np.empty((BLOCK * SECTORS, -(-rotations // 8) * 8), np.int32)
+    total = np.empty(totals.shape[1], np.int32)
     overlaps = np.empty(BLOCK, np.int64)
     for start in range(0, len(codes), BLOCK):
-        count = min(BLOCK, len(codes) - start)
+        filled = min(BLOCK, len(codes) - start)
         totals[:] = 0
         overlaps[:] = 0
         for first in range(0, WORDS, PATCH_WORDS):
-            for index in range(count):
+            for index in range(filled):
                 overlap = _correlate(probe, codes, start + index, first, sums)
                 if overlap:
                     overlaps[index] += overlap
-                    _add_best_nearby(sums, width, risen, totals, index)
-        for index in range(count):
-            total = totals[index, :rotations]
-            best = np.argmax(total)
-            overlap = overlaps[index] / (SPAN * width)
-            scores[start + index] = (total[best] - total.sum() / rotations) / np.sqrt(overlap + OVERLAP_FLOOR)
+                    _add_best_nearby(sums, width, risen, totals, index * SECTORS + first // PATCH_WORDS % SECTORS)
+        for index in range(filled):
+            total[:] = 0
+            for row in range(index * SECTORS, (index + 1) * SECTORS):
+                for rotation in range(len(total)):
+                    total[rotation] += totals[row, rotation]
+            best = np.argmax(total[:rotations])
+            scale = np.sqrt(overlaps[index] / (SPAN * width) + OVERLAP_FLOOR)
+            for sector in range(SECTORS):
+                own = totals[index * SECTORS + sector, :rotations]
+                scores[start + index, sector] = (own[best] - own.sum() / rotations) / scale
             turns[start + index] = best - reach
 
 
@@ -116,8 +109,8 @@ def _correlate(probe: np.ndarray, codes: np.ndarray, code: int, first: int, sums
             shared = differing = 0
             for word in range(PATCH_WORDS):
                 both = masks[word] & probe[1, first + word, shift]
-                shared += _count(both)
-                differing += _count(both & (signs[word] ^ probe[0, first + word, shift]))
+                shared += count(both)
+                differing += count(both & (signs[word] ^ probe[0, first + word, shift]))
             sums[shift] = shared - 2 * differing
             overlap += shared
     return overlap

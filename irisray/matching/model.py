@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -22,14 +22,17 @@ from irisray.eye.photo import SPECTRA, Spectrum
 from irisray.eye.reader import Reader
 from irisray.eye.strip import Strip, reduced
 from irisray.eye.texture import TextureSettings, texture_of
+from irisray.gabor.settings import GABOR_SCORES, GaborSettings
 from irisray.gan.settings import SCENARIOS, NetworkSettings, TranslatorSettings, check_scenario
+from irisray.kernels.devices import accelerator
 from irisray.locations import Location, S3Path, locate, write
+from irisray.matching.fusion import Fusion
 from irisray.settings import read_toml, updated
 
 if TYPE_CHECKING:
     from torch import nn
 
-FORMAT = 2
+FORMAT = 3
 SEGMENTERS = ("learned", "hough")
 SHIPPED = Path(__file__).parent / "default_model"
 FILES = ("model.json", "weights.safetensors")
@@ -61,12 +64,14 @@ class ModelSettings:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`arrays` holds `segmenter.*`, `generators.*`, `discriminators.*`, `cgan-*.*` and the codes of a `cohort`."""
+    """`arrays` holds `segmenter.*`, `generators.*`, `discriminators.*`, `cgan-*.*` and the templates of a `cohort`."""
 
     settings: ModelSettings
     arrays: dict[str, np.ndarray]
     history: list[dict[str, Any]]  # How and on whom it was trained, oldest run first.
     gates: Gates = field(default_factory=dict)  # The quality limits that differ from the defaults.
+    gabor: GaborSettings = field(default_factory=GaborSettings)
+    fusions: Mapping[str, Fusion] = field(default_factory=dict)  # By matcher.
 
     def __post_init__(self) -> None:
         check_gates(self.gates)
@@ -84,13 +89,29 @@ class Model:
             )
         if hashlib.sha256(weights).hexdigest() != checksum:
             raise ModelError(f"{name}: {FILES[1]} was altered or cut off; restore it from a copy, or reinstall")
-        return cls(updated(ModelSettings(), settings), safetensors.numpy.load(weights), history, about.get("gates", {}))
+        arrays = safetensors.numpy.load(weights)
+        fusions = {
+            name: Fusion(tuple(own.pop("scores")), arrays.pop(f"{name}.bounds"), arrays.pop(f"{name}.table"), own)
+            for name, own in about["fusions"].items()
+        }
+        gabor = updated(GaborSettings(), about["gabor"])
+        return cls(updated(ModelSettings(), settings), arrays, history, about["gates"], gabor, fusions)
 
     def to_files(self) -> tuple[bytes, bytes]:
-        weights = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in self.arrays.items()})
-        checksum = hashlib.sha256(weights).hexdigest()
-        about = {"format": FORMAT, "sha256": checksum, "settings": asdict(self.settings), "gates": self.gates}
-        return (json.dumps(about | {"history": self.history}, indent=2) + "\n").encode(), weights
+        fusions = sorted(self.fusions.items())
+        tables = {f"{name}.{part}": getattr(one, part) for name, one in fusions for part in ("bounds", "table")}
+        arrays = self.arrays | tables
+        weights = safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+        about = {
+            "format": FORMAT,
+            "sha256": hashlib.sha256(weights).hexdigest(),
+            "settings": asdict(self.settings),
+            "gates": self.gates,
+            "gabor": asdict(self.gabor),
+            "fusions": {name: {"scores": one.scores, **one.record} for name, one in fusions},
+            "history": self.history,
+        }
+        return (json.dumps(about, indent=2) + "\n").encode(), weights
 
     def save(self, folder: Location) -> None:
         for name, content in zip(FILES, self.to_files(), strict=True):
@@ -100,6 +121,8 @@ class Model:
     def fingerprint(self) -> str:
         """Equal for two models only if their templates can be compared."""
         digest = hashlib.sha256(json.dumps(asdict(self.settings), sort_keys=True).encode())
+        if "default" in self.fusions and set(self.fusions["default"].scores) & set(GABOR_SCORES):
+            digest.update(json.dumps(asdict(self.gabor)).encode())
         for part in ("segmenter", "generators") if self.settings.segmenter == "learned" else ("generators",):
             for _, array in sorted(self.part(part).items()):
                 digest.update(array.tobytes())
@@ -110,9 +133,18 @@ class Model:
         """Changes with anything in the model."""
         return hashlib.sha256(self.to_files()[0]).hexdigest()[:16]
 
-    @property
-    def cohort(self) -> np.ndarray:
-        return self.arrays["cohort"]
+    def scores_as(self, other: "Model") -> bool:
+        """Whether the two default matchers, given equal templates, give equal scores."""
+        own, theirs = self.fusions["default"], other.fusions["default"]
+        return own.scores == theirs.scores and all(
+            np.array_equal(*(getattr(one, part) for one in (own, theirs))) for part in ("bounds", "table")
+        )
+
+    def people_seen(self, parts: Collection[str] | None = None) -> set[str]:
+        """The subjects that these parts were fitted to, or by default any part that is in use."""
+        runs = [*self.history, *({"part": "fusion", **fusion.record} for fusion in self.fusions.values())]
+        used = (run for run in runs if run["part"] != "segmenter" or self.settings.segmenter == "learned")
+        return {one for run in used if not parts or run["part"] in parts for one in run["data"].get("subjects", ())}
 
     def part(self, name: str) -> dict[str, np.ndarray]:
         """The arrays under one prefix."""
@@ -132,8 +164,8 @@ class Model:
         import torch
 
         with torch.inference_mode():
-            inputs = torch.from_numpy(self.settings.squashed(planes))[:, None]
-            return np.asarray(self._generators[spectrum].encode(inputs)[-1].contiguous().numpy())
+            inputs = torch.from_numpy(self.settings.squashed(planes))[:, None].to(accelerator())
+            return np.asarray(self._generators[spectrum].encode(inputs)[-1].cpu().contiguous().numpy())
 
     def find_scenario(self, scenario: str | None) -> str:
         """By default, the cGAN's scenario that was trained last."""
@@ -188,7 +220,7 @@ class Model:
 
         generators = make_generators(self.settings.network)
         self.restore("generators", generators)
-        return generators.eval()
+        return generators.to(accelerator()).eval()
 
     @cached_property
     def _translators(self) -> dict[str, Any]:

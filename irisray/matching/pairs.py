@@ -6,9 +6,10 @@ import numpy as np
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
+from irisray.matching.freedom import Freedom
+from irisray.matching.matchers import Probes, make_matcher
 from irisray.matching.model import Model
 from irisray.matching.samples import Encoder, score_rows
-from irisray.matching.templates import Freedom, Probe, make_code
 from irisray.matching.threshold import BASIS, check_rate, threshold
 from irisray.parallel import in_order
 from irisray.results import Progress, Verification, unwatched
@@ -26,10 +27,13 @@ def verify_pair(first: Record, second: Record, model: Model, fmr: float, freedom
         )
         return Verification("unusable", "; ".join(reasons), fmr)
     # Each takes a turn as the probe, so that their order doesn't matter.
-    probes = [Probe(strip, model, freedom) for strip in strips]
-    codes = [make_code(strip, model.settings)[None] for strip in reversed(strips)]
-    score = sum(float(probe.scores(code)[0]) for probe, code in zip(probes, codes, strict=True)) / 2
-    limit = max(threshold(probe.scores(model.cohort), fmr, comparisons=1) for probe in probes)
+    matcher = make_matcher("default", model, freedom)
+    encoded = [matcher.encode(strip) for strip in strips]
+    probes = [Probes(matcher, [one]) for one in encoded]
+    score = (
+        sum(probe.scores(matcher.enrol([other])).item() for probe, other in zip(probes, encoded[::-1], strict=True)) / 2
+    )
+    limit = max(threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, fmr, comparisons=1) for probe in probes)
     return Verification("match" if score > limit else "no_match", None, fmr, score, limit, BASIS)
 
 
@@ -41,6 +45,6 @@ def score_all(
     keys = [(one.place, one.spectrum) for one in (*probes, *references)]
     records = dict(zip(keys, (*probes, *references), strict=True))  # A file on both sides is encoded once.
     samples = dict(zip(records, progress(in_order(encoder.encode, records.values()), len(records)), strict=True))
-    rows, columns = ([samples[key] for key in side] for side in (keys[: len(probes)], keys[len(probes) :]))
+    rows, columns = ([(samples[key], encoder) for key in side] for side in (keys[: len(probes)], keys[len(probes) :]))
     refusals = {records[key].name: sample.reason for key, sample in samples.items() if sample.reason}
-    return score_rows(encoder.matcher(name), rows, columns, (name, name)), refusals
+    return score_rows(rows, columns, (name, name)), refusals

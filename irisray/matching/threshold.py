@@ -1,16 +1,19 @@
 """The score that a stranger passes no more often than a stated rate."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
 from irisray.errors import SettingsError
 from irisray.eye.photo import SPECTRA
-from irisray.matching.model import ModelSettings
-from irisray.matching.templates import make_code
+from irisray.matching.fusion import Fusion
+from irisray.matching.matchers import make_matcher
+from irisray.matching.model import Model
 
 COHORT_SIZE = 512
+SURPRISES = [-100, *range(0, 32, 2), 36, 48, 100, 10_000]  # Between these, scores are interpolated.
 BASIS = "extrapolated"  # From the cohort's scores: no rate is measured on the user's own people.
 
 
@@ -19,20 +22,55 @@ def check_rate(name: str, rate: float) -> None:
         raise SettingsError(f"{name} must be a fraction from 1e-12 to 0.5, not {rate}")
 
 
-def threshold(cohort_scores: np.ndarray, rate: float, comparisons: int) -> float:
-    """The score that the best of `comparisons` strangers reaches at `rate`, from one probe's scores on a cohort.
+def surprise_for(rate: float, comparisons: float) -> float:
+    """The surprise that the best of so many strangers reaches at `rate`."""
+    return math.log(max(comparisons, 1)) - math.log(-math.log1p(-rate))
 
-    A score is a maximum over rotations, so a Gumbel law is fitted. Its tail is heavier than the true one, which errs
-    on the safe side. Scores far above the rest are the probe's own mates, and are left out.
+
+class Strangers:
+    """How one probe scores against other eyes, from its (cohort, scores) evidence.
+
+    A score's surprise is minus the log of the chance that one stranger reaches it. A score is a maximum over rotations,
+    so a Gumbel law is fitted. Its tail is heavier than the true one, which errs on the safe side. Scores far above the
+    rest are the probe's own mates, and are left out.
+
+    A fusion may flatten the tail, so the law is fitted to its linear part. To find a threshold, each stranger is raised
+    until that part reaches its limit, and the threshold is the most that the fusion makes of any.
     """
-    middle = np.median(cohort_scores)
-    strangers = cohort_scores[cohort_scores <= middle + 10 * np.median(np.abs(cohort_scores - middle))]
-    scale = max(float(strangers.std()) * math.sqrt(6) / math.pi, 1e-3)
-    location = float(strangers.mean()) - np.euler_gamma * scale
-    return location + scale * (math.log(max(comparisons, 1)) - math.log(-math.log1p(-rate)))
+
+    def __init__(self, cohort: np.ndarray, fusion: Fusion) -> None:
+        slopes, span = fusion.slopes, fusion.bounds[1] - fusion.bounds[0]
+        linear = cohort @ slopes
+        middle = np.median(linear)
+        strange = linear <= middle + 10 * np.median(np.abs(linear - middle))
+        self._scale = max(float(linear[strange].std()) * math.sqrt(6) / math.pi, 1e-3)
+        self._location = float(linear[strange].mean()) - np.euler_gamma * self._scale
+        self._fusion, self._direction = fusion, span / (span @ slopes)
+        self._level = cohort[strange] - np.outer(linear[strange], self._direction)
+        self._table: list[float] = []
+
+    def score_at(self, surprise: float) -> float:
+        return float(self._fusion(self._level + (self._location + self._scale * surprise) * self._direction).max())
+
+    def scores_at(self, surprises: np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(surprises, SURPRISES, self._scores()))
+
+    def surprise_at(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(scores, self._scores(), SURPRISES))
+
+    def _scores(self) -> list[float]:
+        self._table = self._table or list(map(self.score_at, SURPRISES))
+        return self._table
 
 
-def simulate_cohort(settings: ModelSettings) -> np.ndarray:
-    """Codes of people who are in no training set and no gallery, half in each spectrum."""
+def threshold(cohort: np.ndarray, fusion: Fusion, rate: float, comparisons: int) -> float:
+    """The score that the best of `comparisons` strangers reaches at `rate`."""
+    return Strangers(cohort, fusion).score_at(surprise_for(rate, comparisons))
+
+
+def with_cohort(model: Model) -> Model:
+    """With templates of people who are in no training set and no gallery, half in each spectrum."""
+    matcher = make_matcher("default", model)
     strips = (take_strip(make_eye(RESERVED_SEED, person, 0), SPECTRA[person % 2], 0) for person in range(COHORT_SIZE))
-    return np.stack([make_code(strip, settings) for strip in strips])
+    templates = matcher.templates_of(strips)
+    return replace(model, arrays=model.arrays | {"cohort": templates.view(np.uint8).reshape(COHORT_SIZE, -1)})

@@ -12,18 +12,19 @@ from irisray.cluster.local import local_ray
 from irisray.data.simulator import make_eye, take_photo
 from irisray.errors import ServiceError
 from irisray.gallery import Gallery
+from irisray.gallery.database import Place, is_url
 from irisray.service.api import make_app
 
 HOST = "127.0.0.1"
 
 
 @contextmanager
-def serving(gallery: Path, token: str, port: int) -> Iterator[str]:
+def serving(gallery: Place, token: str, port: int) -> Iterator[str]:
     """Yields the service's address once it answers, and stops it afterwards. Port 0 takes a free one."""
-    port, gallery = _free_port(port), gallery.resolve()
+    port, gallery = _free_port(port), gallery if is_url(gallery) else Path(gallery).resolve()
 
     def start_replica() -> FastAPI:
-        opened = Gallery(gallery)
+        opened = Gallery(gallery, actor="service")
         opened.identify(take_photo(make_eye(0, 0, 0), "vis", 0).pixels)  # Loads the templates and the kernels.
         return make_app(opened, token)
 

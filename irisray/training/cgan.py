@@ -16,7 +16,7 @@ from irisray.eye.strip import COLUMNS, ROWS, reduced
 from irisray.gan.cgan import make_critic, make_translators
 from irisray.gan.losses import adversarial_losses
 from irisray.gan.settings import SCENARIOS
-from irisray.matching.matchers import CodeMatcher, Matcher
+from irisray.matching.matchers import Matcher, make_matcher
 from irisray.matching.model import Model
 from irisray.training.gan import GanRun, as_tensor
 from irisray.training.loop import Networks, Terms
@@ -76,7 +76,7 @@ class CganRun(GanRun[CganSettings]):
         return (total, terms["discrimination"]), dict(terms)
 
     def matcher(self, model: Model) -> Matcher:
-        return CodeMatcher(model, scenario=self.settings.scenario)
+        return make_matcher(self.kept[0], model)
 
     def rows_to_show(self, networks: Networks, pair: Pair, device: torch.device) -> list[Tensor]:
         source, *_, target, _ = (as_tensor([plane], device) for plane in self._planes(pair))

@@ -15,9 +15,9 @@ from irisray.eye.photo import SPECTRA
 from irisray.eye.strip import Strip, at_low_resolution
 from irisray.gan.cpgan import make_discriminators, make_generators
 from irisray.gan.losses import adversarial_losses, coupling_loss
-from irisray.matching.matchers import EmbeddingMatcher, Matcher
+from irisray.matching.matchers import Matcher, make_matcher
 from irisray.matching.model import Model
-from irisray.matching.threshold import simulate_cohort
+from irisray.training.fusion import refitted
 from irisray.training.gan import GanRun, as_tensor
 from irisray.training.loop import Networks, Terms
 from irisray.training.pairs import Pair
@@ -81,13 +81,10 @@ class CpganRun(GanRun[CpganSettings]):
         return (total, terms["discrimination"]), dict(terms)
 
     def completed(self, model: Model) -> Model:
-        settings, arrays = self.settings.model, model.arrays
-        if (settings.texture, settings.dead_zone) != (model.settings.texture, model.settings.dead_zone):
-            arrays = arrays | {"cohort": simulate_cohort(settings)}
-        return replace(model, settings=settings, arrays=arrays)
+        return refitted(replace(model, settings=self.settings.model), changed=("elastic", "cpgan"))
 
     def matcher(self, model: Model) -> Matcher:
-        return EmbeddingMatcher(model)
+        return make_matcher("cpgan", replace(model, settings=self.settings.model))
 
     def as_seen(self, pair: Pair) -> tuple[Strip, Strip]:
         low_vis, low_nir = find_resolution(self.settings.resolution)

@@ -12,7 +12,7 @@ from torch.optim import Adam, Optimizer
 
 from irisray.eye.strip import Strip
 from irisray.gan.perceptual import Perception
-from irisray.matching.matchers import Matcher
+from irisray.matching.matchers import Matcher, Probes
 from irisray.matching.model import Model
 from irisray.metrics import Curve
 from irisray.training.loop import Networks, Run
@@ -64,8 +64,8 @@ class GanRun(Run[Settings]):
             return None
         eyes, pairs = self._validation
         matcher = self.matcher(model)
-        probes, references = (np.stack([matcher.encode(strip) for strip in side]) for side in zip(*pairs, strict=True))
-        scores, same = matcher.compare(probes, matcher.enrol(references)), eyes[:, None] == eyes
+        probes, references = (list(map(matcher.encode, side)) for side in zip(*pairs, strict=True))
+        scores, same = Probes(matcher, probes).scores(matcher.enrol(references)), eyes[:, None] == eyes
         return Curve.of(scores[same], scores[~same]).eer()
 
     def picture(self, networks: Networks, device: torch.device) -> np.ndarray:

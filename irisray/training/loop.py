@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -34,7 +34,6 @@ class Run(ABC, Generic[Settings]):
     start: Model | None  # Whose weights to begin with. Its other parts, or the default model's, are kept.
     workers: int
     data: dict[str, Any]  # What it trains on, for the model's history.
-    refusals: dict[str, str] = field(default_factory=dict)  # Why each unusable image was left out.
 
     @abstractmethod
     def networks(self) -> Networks:
@@ -149,12 +148,16 @@ def train(
 
 def finish(run: Run, best: State) -> Model:
     """The model of the best checkpoint, which is the last unless there was validation."""
+    return run.completed(_assembled(run, best))
+
+
+def _assembled(run: Run, best: State) -> Model:
     base = load_model(run.start)
     arrays = {name: array for name, array in base.arrays.items() if name.split(".")[0] not in run.kept}
     arrays |= {name: tensor.numpy() for name, tensor in best["weights"].items()}
     outcome = {"kept_step": best["step"], "validation_eer": best["eer"] if math.isfinite(best["eer"]) else None}
     history = [earlier for earlier in base.history if run.start or not run.replaces(earlier)]
-    return run.completed(replace(base, arrays=arrays, history=[*history, run.record | outcome]))
+    return replace(base, arrays=arrays, history=[*history, run.record | outcome])
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
@@ -172,7 +175,7 @@ def _review(learner: Learner, metrics: Metrics, best: State, logs: Location | No
     states = ((part, learner.networks[part].state_dict()) for part in run.kept)
     weights = {f"{part}.{name}": tensor.cpu().clone() for part, state in states for name, tensor in state.items()}
     latest = {"weights": weights, "step": metrics["step"], "eer": math.inf}
-    if (eer := run.validate(finish(run, latest))) is not None:
+    if (eer := run.validate(_assembled(run, latest))) is not None:
         metrics["validation_eer"] = latest["eer"] = eer
     if logs:
         learner.set_mode(training=False)

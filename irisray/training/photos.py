@@ -18,6 +18,8 @@ from irisray.parallel import in_order
 from irisray.results import Progress, unwatched
 from irisray.training.pairs import store_eye
 
+SIMULATED = {"source": "simulator"}  # The account of a run that has no photos.
+
 
 @dataclass
 class Photos:
@@ -28,10 +30,14 @@ class Photos:
     progress: Progress = unwatched
     refusals: dict[str, str] = field(default_factory=dict, init=False)
 
-    def read(self, model: Model) -> Iterator[tuple[Record, Eye]]:
+    def records(self) -> list[Record]:
         records = split(collect(self.source), find_protocol(self.protocol), self.eyes).training
         check_folds(records, [] if self.without_fold is None else [self.without_fold])
-        records = [record for record in records if record.fold != self.without_fold]
+        return [record for record in records if record.fold != self.without_fold]
+
+    def read(self, model: Model, records: list[Record] | None = None) -> Iterator[tuple[Record, Eye]]:
+        """Some of its records, or all."""
+        records = self.records() if records is None else records
         self._digest = hashlib.sha256(model.fingerprint.encode())
         eyes = self.progress(in_order(lambda record: record.read(model.reader), records), len(records))
         for record, eye in zip(records, eyes, strict=True):
@@ -49,7 +55,12 @@ class Photos:
                 files.setdefault(subject, []).append(file)
         if (count := sum(map(len, files.values()))) < 2:
             raise TrainingError(f"training needs at least 2 eyes with both NIR and VIS images, and found {count}")
-        return dict(sorted(files.items(), key=lambda item: hashlib.sha256(ascii(item[0]).encode()).digest()))
+        return dict(sorted(files.items(), key=lambda item: shuffle_key(item[0])))
 
     def account(self, subjects: list[str]) -> dict[str, Any]:
         return {"source": "photos", "protocol": self.protocol, "subjects": subjects, "sha256": self._digest.hexdigest()}
+
+
+def shuffle_key(subject: str) -> bytes:
+    """An order of people that owes nothing to their names, and that more people don't disturb."""
+    return hashlib.sha256(ascii(subject).encode()).digest()

@@ -15,7 +15,7 @@ from irisray.training.cgan import CganRun
 from irisray.training.cpgan import CpganRun
 from irisray.training.loop import Run
 from irisray.training.pairs import SimulatedPairs, StoredPairs
-from irisray.training.photos import Photos
+from irisray.training.photos import SIMULATED, Photos
 from irisray.training.segmenter.examples import Examples
 from irisray.training.segmenter.labels import plate_of
 from irisray.training.segmenter.run import SegmenterRun
@@ -26,7 +26,6 @@ PARTS: dict[str, tuple[type[Run], Any]] = {
     "cgan": (CganRun, CganSettings),
     "cpgan": (CpganRun, CpganSettings),
 }
-SIMULATED = {"source": "simulator"}
 ENOUGH_TO_VALIDATE = 8  # People. On fewer, an EER would pick a checkpoint by luck.
 
 
@@ -58,7 +57,7 @@ def planned(
             vgg = load_vgg(settings.vgg) if settings.perceptual_weight or for_search else {}
             reader = load_model(first, settings.model.segmenter if part == "cpgan" else None)
             data = _pairs(photos, settings, reader, store, for_search) | {"vgg": vgg}
-        yield kind(settings=settings, start=first, workers=workers, refusals=photos.refusals if photos else {}, **data)
+        yield kind(settings=settings, start=first, workers=workers, **data)
 
 
 def _pairs(photos: Photos | None, settings: GanSettings, model: Model, store: Location, must: bool) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 from irisray.eye.geometry import sample
 from irisray.eye.strip import COLUMNS, ROWS, Strip, from_blocks
 from irisray.eye.texture import SHAPE, TextureSettings, texture_of
-from irisray.kernels.elastic import pack
-from irisray.matching.templates import TurnedCode
+from irisray.kernels import elastic
+from irisray.matching.freedom import Freedom
 
 SLACK = 2  # In a texture's pixels, either way, as in the elastic comparison.
 PATCHES = (4, 16)
@@ -19,7 +19,10 @@ SHARPNESS = 40  # How much a patch favours its best offset. Where no offset is b
 def registered(strip: Strip, onto: Strip) -> Strip:
     """Turned as a whole, and then warped smoothly by the offsets that its patches prefer."""
     moving, fixed = (np.tanh(texture_of(one, TextureSettings())) for one in (strip, onto))
-    turn = TurnedCode(np.rint(moving).astype(np.int8)).turn_to(pack(np.rint(fixed)))
+    reach = Freedom().reach(elastic.COLUMNS)
+    turn = elastic.compare(elastic.shift_table(np.rint(moving), reach), reach, elastic.pack(np.rint(fixed))[None])[
+        1
+    ].item()
     padded = np.pad(np.roll(moving, turn, axis=1), ((SLACK, SLACK), (0, 0)))
     padded = cv2.copyMakeBorder(padded, 0, 0, SLACK, SLACK, cv2.BORDER_WRAP)
     products = np.lib.stride_tricks.sliding_window_view(padded, SHAPE) * fixed

@@ -1,7 +1,5 @@
 """What `tune lambdas` searches, and what it leaves in its folder."""
 
-import csv
-import io
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,6 +9,7 @@ from matplotlib.figure import Figure
 from irisray.errors import SettingsError
 from irisray.locations import Location, write
 from irisray.training.loop import Run
+from irisray.training.outputs import write_plot, write_table
 
 # On a log scale. The weights' ranges take in the paper's tables VIII and IX and our own defaults.
 RANGES = {
@@ -55,11 +54,7 @@ class Search:
 
 def write_results(out: Location, search: Search, trials: list[dict[str, float]]) -> None:
     """`trials` is best first, each with its weights, its last step and its GOAL."""
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(trials[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(trials)
-    write(out / "trials.csv", table.getvalue().encode())
+    write_table(out / "trials.csv", trials)
     best = asdict(search.run.settings) | {name: trials[0][name] for name in search.ranges}
     write(out / "best.toml", tomli_w.dumps(best).encode())
 
@@ -71,5 +66,4 @@ def write_results(out: Location, search: Search, trials: list[dict[str, float]])
         axes.set(xscale="log", xlabel=name)
     panels[0].set_ylabel("Validation EER")
     figure.colorbar(points, ax=panels, label="Steps before it stopped")
-    figure.savefig(plot := io.BytesIO(), format="png", dpi=130)
-    write(out / "trials.png", plot.getvalue())
+    write_plot(out / "trials.png", figure)

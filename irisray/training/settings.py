@@ -10,6 +10,7 @@ from irisray.errors import SettingsError
 from irisray.eye.strip import COLUMNS
 from irisray.gan.settings import TranslatorSettings, check_scenario
 from irisray.matching.model import ModelSettings
+from irisray.settings import check_ranges
 
 PRECISIONS = ("auto", "fp32", "bf16")
 
@@ -33,9 +34,7 @@ class LoopSettings:
             raise SettingsError(f"precision must be one of {', '.join(PRECISIONS)}, not {self.precision!r}")
 
     def _check_counts(self, **smallest: int) -> None:
-        for name, least in smallest.items():
-            if not least <= getattr(self, name) < RESERVED_SEED - 1:
-                raise SettingsError(f"{name} must be from {least} to {RESERVED_SEED - 2}, not {getattr(self, name)}")
+        check_ranges(self, **{name: (least, RESERVED_SEED - 2) for name, least in smallest.items()})
 
 
 @dataclass(frozen=True)
@@ -125,6 +124,8 @@ _PAPER = {
 }
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "segmenter": {"default": {}},
+    "fusion": {"default": {}, "paper": {"matchers": ["gabor-svr"]}},
+    "gabor": {"default": {}, "paper": {"steps": 100, "restarts": 5}},
     "cgan": {
         "default": {},
         "paper": _PAPER

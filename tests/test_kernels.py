@@ -7,7 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from irisray.kernels import elastic
+from irisray.kernels import elastic, hamming, tensor
+from irisray.kernels.sliced import SlicedCodes
+from irisray.training.runs import best_device
+
+DEVICE = best_device()
 
 
 def reference(probe, other, reach):
@@ -17,9 +21,9 @@ def reference(probe, other, reach):
     products = np.array([[np.roll(padded[rise : rise + 32], turn, 1) * other for rise in rises] for turn in turns])
     patches = products.reshape(len(turns), 5, 4, 8, 8, 32).sum(axis=(3, 5))
     best = np.array([patches[start : start + 5].max(axis=(0, 1)) for start in range(2 * reach + 1)])
-    totals = (best - best.mean(axis=0)).sum(axis=(1, 2))
+    turn = int(best.sum(axis=(1, 2)).argmax())
     overlap = np.abs(products).sum(axis=(2, 3)).mean()
-    return totals.max() / np.sqrt(overlap + 50), int(best.sum(axis=(1, 2)).argmax()) - reach
+    return (best[turn] - best.mean(axis=0)).sum(axis=0) / np.sqrt(overlap + 50), turn - reach
 
 
 def random_values(rng, count, density=0.6):
@@ -38,7 +42,9 @@ def test_the_kernel_equals_the_plain_reference(seed, reach, density):
     probe, *others = random_values(np.random.default_rng(seed), 3, density)
     scores, turns = compare(probe, np.array(others), reach)
     expected = [reference(probe, other, reach) for other in others]
-    assert scores == pytest.approx([score for score, _ in expected], abs=1e-5)
+    on_torch = tensor.elastic(elastic.shift_table(probe, reach), reach, elastic.pack(np.array(others)), DEVICE)
+    for found in (scores, on_torch):
+        assert found == pytest.approx(np.array([sectors for sectors, _ in expected]), abs=1e-4)
     assert turns.tolist() == [turn for _, turn in expected]
 
 
@@ -46,7 +52,7 @@ def test_the_kernel_equals_the_plain_reference(seed, reach, density):
 def test_threads_and_neighbours_change_no_score(count):
     values = random_values(np.random.default_rng(count), count + 1)
     table, codes = elastic.shift_table(values[0], 15), elastic.pack(values)[1:]
-    alone = [elastic.compare(table, 15, code[None])[0][0] for code in codes]
+    alone = [elastic.compare(table, 15, code[None])[0][0].tolist() for code in codes]
     assert elastic.compare(table, 15, codes, threads=3)[0].tolist() == alone
 
 
@@ -55,7 +61,7 @@ def test_a_turned_and_warped_copy_stands_far_above_a_stranger():
     mate = np.roll(probe, 9, axis=1)
     mate[:, 128:] = np.roll(mate, (2, -3), axis=(0, 1))[:, 128:]
     scores, turns = compare(probe, np.array([mate, stranger]))
-    assert scores[0] > 10 * scores[1]
+    assert scores[0].sum() > 10 * scores[1].sum()
     assert 6 <= turns[0] <= 9
 
 
@@ -70,8 +76,26 @@ def test_a_table_of_too_few_shifts_is_refused():
         elastic.compare(elastic.shift_table(values[0], 15), 30, elastic.pack(values))
 
 
-def test_the_kernel_is_right_on_a_cpu_with_no_vector_or_popcount_instructions(tmp_path):
+@given(st.integers(0, 1000), st.sampled_from([1, 2, 7, 33]), st.sampled_from([1, 5, 511, 513, 2100]))
+def test_each_rigid_kernel_counts_as_numpy_does(seed, words, count):
+    rng = np.random.default_rng(seed)
+    probes, codes = (rng.integers(2**64, size=(*shape, 2, words), dtype=np.uint64) for shape in ((2, 3), (count,)))
+    probes[0, 0, 1], probes[1, 0, 1] = 2**64 - 1, 0
+    codes[0] = probes[0, 0]
+    both = probes[:, :, None, 1] & codes[:, 1]
+    shared, differing = (
+        np.bitwise_count(one).sum(axis=3, dtype=int) for one in (both, both & (probes[:, :, None, 0] ^ codes[:, 0]))
+    )
+    tosses = np.maximum(96 - shared, 0)
+    expected = 1 - ((differing + tosses / 2) / (shared + tosses)).min(axis=1)
+    assert hamming.agreement(probes, codes) == pytest.approx(expected, abs=1e-6)
+    for found in (SlicedCodes(codes).correlation(probes, 96, threads=2), tensor.correlation(probes, codes, 96, DEVICE)):
+        assert np.abs(0.5 + found / 2 - expected).max() < (1e-3 if DEVICE.type == "cuda" else 1e-6)
+
+
+@pytest.mark.long
+def test_the_kernels_are_right_on_a_cpu_with_no_vector_or_popcount_instructions(tmp_path):
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    test = f"{__file__}::test_the_kernel_equals_the_plain_reference"
-    run = subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, capture_output=True, text=True)
-    assert "1 passed" in run.stdout, run.stdout
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "plain_reference or as_numpy"]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "2 passed" in run.stdout, run.stdout

@@ -1,4 +1,4 @@
-"""Train and test each of the paper's experiments. Run again, it skips what it has finished."""
+"""Train and test each of the GAN paper's experiments. Run again, it skips what it has finished."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from irisray.evaluation.plan import plan_evaluation
 from irisray.evaluation.run import evaluate_here
 from irisray.locations import Location, names_in, write
 from irisray.matching.model import FILES, Model, load_model
-from irisray.reproduction.published import TABLES, Experiment, experiments
+from irisray.reproduction.gan_figures import TABLES, Experiment, experiments
 from irisray.settings import updated
 from irisray.training.photos import Photos
 from irisray.training.plan import PARTS, planned

@@ -1,0 +1,228 @@
+"""A gallery at one change, and the cache from which it is quickly made."""
+
+import fcntl
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import sqlalchemy as sql
+from sqlalchemy import select
+
+from irisray.errors import GalleryError
+from irisray.gallery import schema
+from irisray.gallery.schema import entries, segments, state, templates
+from irisray.gallery.segments import Damaged, Segment, eye_key, file_names
+from irisray.gallery.store import Store
+from irisray.matching.calibration import Calibration
+from irisray.matching.matchers import joined, make_matcher
+from irisray.matching.model import Model
+from irisray.matching.threshold import COHORT_SIZE
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """An entry's place counts through the segments in order."""
+
+    change: int
+    generation: int
+    model: Model
+    layout: np.dtype
+    segments: list[Segment]
+    calibrations: dict[str, Calibration] = field(default_factory=dict)  # By the probes' spectrum.
+    _cohort: np.ndarray | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.starts = np.cumsum([0, *map(len, self.segments)])
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def take(self, places: np.ndarray) -> np.ndarray:
+        """The templates at sorted places."""
+        return joined([np.empty(0, self.layout), *(segment.take(rows) for segment, rows in self._split(places))])
+
+    def column(self, name: str, places: np.ndarray) -> np.ndarray:
+        """The `ids` or `keys` at sorted places."""
+        return np.concatenate([np.empty(0, np.int64), *(getattr(one, name)[rows] for one, rows in self._split(places))])
+
+    def places_of(self, keys: np.ndarray) -> np.ndarray:
+        """Of every template of these eyes' subjects."""
+        subjects = keys >> 2
+        own = (
+            start + np.flatnonzero(np.isin(one.keys >> 2, subjects))
+            for one, start in zip(self.segments, self.starts, strict=False)
+        )
+        return np.concatenate([np.empty(0, np.int64), *own])
+
+    def places_between(self, first: int, end: int) -> np.ndarray:
+        """Of the ids from `first` up to `end`."""
+        return np.arange(*sum((np.searchsorted(one.ids, (first, end)) for one in self.segments), np.zeros(2, int)))
+
+    def cohort(self) -> np.ndarray:
+        """One template of each of the eyes with the lowest keys, or none if there are too few."""
+        if self._cohort is None:
+            # Keys are evenly spread, so few are below this.
+            for limit in (2**63 * 2 * COHORT_SIZE // (len(self) + 2 * COHORT_SIZE + 1), 2**63 - 1):
+                low = (
+                    start + np.flatnonzero(one.keys <= limit)
+                    for one, start in zip(self.segments, self.starts, strict=False)
+                )
+                places = np.concatenate([np.empty(0, np.int64), *low])
+                firsts = np.unique(self.column("keys", places), return_index=True)[1]
+                if len(firsts) >= COHORT_SIZE:
+                    break
+            self._cohort = self.take(np.sort(places[firsts[: COHORT_SIZE if len(firsts) >= COHORT_SIZE else 0]]))
+        return self._cohort
+
+    def _split(self, places: np.ndarray) -> Iterator[tuple[Segment, np.ndarray]]:
+        cuts = np.searchsorted(places, self.starts).tolist()
+        for segment, start, first, last in zip(self.segments, self.starts, cuts, cuts[1:], strict=False):
+            if first < last:
+                yield segment, places[first:last] - start
+
+
+class Snapshots:
+    """Whoever writes or sweeps the cache holds its lock, so nothing that was deleted can be written back."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._folder, self._lock = store, store.database.cache, threading.Lock()
+        self._latest: Snapshot | None = None
+        self._model: tuple[int, Model] | None = None
+
+    def latest(self) -> Snapshot:
+        """With every change that was finished before this call."""
+        change, known = self._store.standing().change, self._latest
+        if known is not None and known.change == change:
+            return known
+        with self._alone(), self._store.database.reading() as connection:
+            self._latest = self._caught_up(connection)
+            self._sweep(connection)
+            return self._latest
+
+    def run(self, work: Callable[[Snapshot], Answer]) -> Answer:
+        """On the latest. If that meets a damaged cache, it is rebuilt, and the work is done again."""
+        damaged: set[str] = set()
+        while True:
+            try:
+                return work(self.latest())
+            except Damaged as files:
+                if damaged.intersection(files.args):
+                    raise GalleryError(f"{self._folder} doesn't keep what is written to it: check its disk") from None
+                damaged.update(files.args)
+                self.forget(*files.args)
+
+    def forget(self, *files: str) -> None:
+        """Drop what is in memory, and these files of the cache."""
+        with self._alone():
+            self._latest = None
+            for name in files:
+                (self._folder / name).unlink(missing_ok=True)
+
+    def model(self) -> tuple[int, Model]:
+        """The generation and the model that answer now. No template is loaded."""
+        with self._store.database.reading() as connection:
+            return self._model_in(connection)
+
+    def sweep(self) -> None:
+        """Drop what is out of date from memory and from the cache."""
+        with self._alone(), self._store.database.reading() as connection:
+            tokens, known = set(connection.scalars(select(segments.c.content))), self._latest
+            self._latest = (
+                None
+                if known is None
+                else replace(known, change=-1, segments=[one for one in known.segments if one.content in tokens])
+            )
+            self._sweep(connection)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                handle = os.open(self._folder, os.O_RDONLY)
+                try:
+                    fcntl.flock(handle, fcntl.LOCK_EX)
+                    yield
+                finally:
+                    os.close(handle)
+            except OSError as error:
+                raise GalleryError(f"the index in {self._folder} can't be kept: {error.strerror}") from None
+
+    def _sweep(self, connection: sql.Connection) -> None:
+        wanted = {name for row in connection.execute(select(segments)) for name in file_names(row.number, row.content)}
+        for file in self._folder.iterdir():
+            if file.suffix in (".index", ".templates", ".partial") and file.name not in wanted:
+                file.unlink()
+
+    def _model_in(self, connection: sql.Connection) -> tuple[int, Model]:
+        generation, known = connection.scalar(select(state.c.generation)), self._model
+        if not known or known[0] != generation:
+            self._model = known = generation, self._store.model(connection, generation)
+        return known
+
+    def _caught_up(self, connection: sql.Connection) -> Snapshot:
+        now, (generation, model), before = (
+            connection.execute(select(state)).one(),
+            self._model_in(connection),
+            self._latest,
+        )
+        layout = (
+            before.layout if before is not None and before.model is model else make_matcher("default", model).layout
+        )
+        known, made = {one.number: one for one in before.segments} if before is not None else {}, []
+        for row in connection.execute(select(segments).order_by(segments.c.number)).all():
+            tokens, segment = (row.number, row.content, row.cut), known.get(row.number)
+            if not segment or segment.content != row.content:
+                full = now.last_id + 1 >= (row.number + 1) * schema.SEGMENT
+                if not full or not (segment := Segment.load(self._folder, tokens, layout)):
+                    earlier = known.get(row.number)
+                    segment = self._read(connection, tokens, earlier, generation, layout)
+                    if full and segment:
+                        segment.save(self._folder)
+                        segment = Segment.load(self._folder, tokens, layout) or segment
+            made += [segment] if segment else []
+        own = select(schema.calibrations).where(schema.calibrations.c.generation == generation)
+        calibrations = {
+            row.spectrum: Calibration(np.frombuffer(row.rates, "<f8"), row.templates) for row in connection.execute(own)
+        }
+        return Snapshot(now.change, generation, model, layout, made, calibrations)
+
+    def _read(
+        self,
+        connection: sql.Connection,
+        tokens: tuple[int, str, str],
+        earlier: Segment | None,
+        generation: int,
+        layout: np.dtype,
+    ) -> Segment:
+        """From the database. If entries were only added since `earlier`, just those are read."""
+        earlier = earlier if earlier and earlier.cut == tokens[2] else None
+        first, last = (
+            int(earlier.ids[-1]) + 1 if earlier else tokens[0] * schema.SEGMENT,
+            (tokens[0] + 1) * schema.SEGMENT - 1,
+        )
+        own = entries.outerjoin(templates, (templates.c.id == entries.c.id) & (templates.c.generation == generation))
+        wanted = select(entries.c.id, entries.c.subject, entries.c.eye, templates.c.template, templates.c.checksum)
+        rows = connection.execute(
+            wanted.select_from(own).where(entries.c.id.between(first, last)).order_by(entries.c.id)
+        ).all()
+        blank = bytes(layout.itemsize)
+        contents = b"".join(row.template if len(row.template or b"") == len(blank) else blank for row in rows)
+        ids, keys = (
+            np.array(one, np.int64) for one in ([row.id for row in rows], [eye_key(*row[1:3]) for row in rows])
+        )
+        segment = Segment.of(tokens, ids, keys, np.frombuffer(contents, layout))
+        if damaged := [
+            row.subject for row, total in zip(rows, segment.sums.tolist(), strict=True) if row.checksum != total
+        ]:
+            raise GalleryError(
+                f"a template of {damaged[0]!r} in {self._store.database.name} is damaged: "
+                "delete them and enrol them again, or restore a backup"
+            )
+        return segment.after(earlier) if earlier else segment

@@ -1,0 +1,41 @@
+"""What keeps a stranger's score down when two images are both blurred, both mostly hidden, or mirror the same thing."""
+
+import numpy as np
+
+from irisray.eye.photo import SPECTRA, Spectrum
+from irisray.kernels.elastic import COLUMNS
+
+TRUST = ("sharp", "whole", "spectrum")  # The first two are weights of at most 1.
+LAGS = (3, 6)  # Across and along the ring.
+USUAL_GRAIN = 3.0  # How many of a code's values tell one fact, where the iris is in focus.
+USUAL_SHARE = 0.36  # Of a code's values that aren't zero, where the eye is open.
+# A score is at most this many times what lies outside its best quarter of the ring. Within one spectrum, two photos may
+# come from one camera and share its reflections, while mates have evidence to spare.
+SPREAD = {"across": 3.0, "within": 1.5}
+
+
+def trust_in(values: np.ndarray, spectrum: Spectrum) -> np.ndarray:
+    """From a code's values. Fewer independent facts agree by luck more easily, and the weights take that back."""
+    flat = values.astype(np.float32).ravel()
+    padded = np.pad(flat, (LAGS[1], LAGS[0] * COLUMNS + LAGS[1]))
+    rows = (padded[lag * COLUMNS :][: len(flat) + 2 * LAGS[1]] for lag in range(LAGS[0] + 1))
+    shown = max(int(np.count_nonzero(flat)), 1)
+    own, *below = (np.square(np.correlate(row, flat) / shown).sum() for row in rows)
+    grain = max(own + 2 * sum(below), USUAL_GRAIN)
+    whole = min(shown / len(flat) / USUAL_SHARE, 1)
+    return np.array([(USUAL_GRAIN / grain) ** 0.4, whole**0.3, SPECTRA.index(spectrum)], np.float32)
+
+
+def guarded(sectors: np.ndarray, probes: np.ndarray, references: np.ndarray, by_area: bool, usual: float) -> np.ndarray:
+    """The score, from its (sectors, probes, references) parts and each side's `trust_in`.
+
+    No score is cut to below `usual`, which few strangers reach, so their law is left as it is.
+    """
+    probe, reference = probes.T[:, :, None], references.T[:, None]
+    weight = probe[0] * reference[0] * (probe[1] * reference[1] if by_area else 1)
+    total = sum(sectors)
+    if len(sectors) == 1:
+        return np.asarray(weight * total)
+    rest = total - (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
+    spread = np.where(probe[2] == reference[2], np.float32(SPREAD["within"]), np.float32(SPREAD["across"]))
+    return np.asarray(np.minimum(weight * total, np.maximum(weight * spread * rest, usual)))
