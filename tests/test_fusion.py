@@ -84,7 +84,7 @@ def test_the_command_fits_only_on_people_whom_the_encoders_never_saw(cli, people
     record = json.loads((tmp_path / "out/model.json").read_text())["fusions"]["gabor-svr"]
     assert (done.status, record["data"]["subjects"], record["pairs"]) == (0, everyone[3:], [10, 90])
     assert list(record["d_prime"]) == list(KERNELS)
-    assert record["chosen"]["kernel"] == max(record["d_prime"], key=record["d_prime"].get)
+    assert f"with the {record['chosen']['kernel']} kernel" in done.out
     assert "holds another run" in run(everyone[:4], ("--out", tmp_path / "out")).err
     assert "were not fitted to, and found 1" in run(everyone[1:], ("--out", tmp_path / "other")).err
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from irisray.errors import SettingsError
 from irisray.gallery.index import cards
 from irisray.gallery.segments import eye_key
 from irisray.gallery.snapshots import Snapshot
-from irisray.matching.features import Embedding
+from irisray.matching.features import plain_cosines
 from irisray.matching.freedom import Freedom
 from irisray.matching.matchers import AT_ONCE, Probes, cohort_of, joined
 from irisray.matching.threshold import Strangers, check_rate, surprise_for
@@ -127,8 +128,8 @@ def nearest(snapshot: Snapshot, queries: np.ndarray, count: int) -> np.ndarray:
 def _shortlist(snapshot: Snapshot, image: Probes, count: int, passed_over: np.ndarray) -> np.ndarray:
     queries = image.turned["cpgan"]
     wide = nearest(snapshot, np.concatenate(list(queries.vectors)), WIDER * count + len(passed_over))
-    wide, feature = np.setdiff1d(wide, passed_over, assume_unique=True), Embedding(image.matcher.model)
-    cosines = _in_chunks(snapshot, wide, lambda some: feature.compare(queries, some, 1).max(axis=0)[:, 0])
+    wide = np.setdiff1d(wide, passed_over, assume_unique=True)
+    cosines = _in_chunks(snapshot, wide, partial(plain_cosines, queries))
     return wide[np.argsort(-cosines, kind="stable")[:count]]
 
 

@@ -149,6 +149,12 @@ class Embedding(Feature):
         return guarded(sectors, probes.trust, templates["trust"], True, USUAL_COSINE / size**0.5)[..., None]
 
 
+def plain_cosines(probe: Queries, templates: np.ndarray) -> np.ndarray:
+    """Of one image, at its best view and rotation, and with no guards."""
+    products = templates["embedding"].astype(np.float32) @ np.concatenate(list(probe.whole)).T
+    return np.asarray((products * probe.scales.ravel()).max(axis=1) * templates["scale"])
+
+
 def _rounded(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scales = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-9) / np.float32(127)
     return np.rint(vectors / scales), scales

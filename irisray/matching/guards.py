@@ -11,7 +11,7 @@ USUAL_GRAIN = 3.0  # How many of a code's values tell one fact, where the iris i
 USUAL_SHARE = 0.36  # Of a code's values that aren't zero, where the eye is open.
 # A score is at most this many times what lies outside its best quarter of the ring. Within one spectrum, two photos may
 # come from one camera and share its reflections, while mates have evidence to spare.
-SPREAD = {"across": 3.0, "within": 1.5}
+SPREAD = {"across": 4.0, "within": 1.5}
 
 
 def trust_in(values: np.ndarray, spectrum: Spectrum) -> np.ndarray:

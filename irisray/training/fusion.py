@@ -107,7 +107,7 @@ def with_fusions(model: Model, shots: Shots, settings: FusionSettings, threads: 
 
 
 def fit_fusion(evidence: np.ndarray, shots: Shots, svr: SvrSettings, seed: int = 0, steps: int = STEPS) -> Fusion:
-    """Mates are labelled 1 and others 0. The grid is judged by d' on probes of people who are held out in turn."""
+    """Mates are labelled 1 and others 0. The grid is judged by its squared error on people who are held out in turn."""
     rng = np.random.default_rng(seed)
     kinds = [
         rng.permutation(np.argwhere(one))[:most]
@@ -122,12 +122,13 @@ def fit_fusion(evidence: np.ndarray, shots: Shots, svr: SvrSettings, seed: int =
     own: dict[str, Any] = {"linear": {}, "poly": gammas | {"coef0": [1.0]}, "rbf": gammas, "sigmoid": gammas}
     grid = [{"kernel": [kernel], "C": svr.costs, "nu": svr.nus} | own[kernel] for kernel in svr.kernels]
     folds = GroupKFold(min(FOLDS, len(set(people := shots.person[rows]))))
-    search = GridSearchCV(NuSVR(max_iter=steps), grid, scoring=_separation, cv=folds)
+    measures = {"error": "neg_mean_squared_error", "d_prime": _separation}
+    search = GridSearchCV(NuSVR(max_iter=steps), grid, scoring=measures, refit="error", cv=folds)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         search.fit(inputs, labels, groups=people)
 
     nodes = 2 if search.best_params_["kernel"] == "linear" else NODES[len(svr.scores)]
-    tried = list(zip(search.cv_results_["params"], search.cv_results_["mean_test_score"].tolist(), strict=True))
+    tried = list(zip(search.cv_results_["params"], search.cv_results_["mean_test_d_prime"].tolist(), strict=True))
     record = {
         "data": shots.data,
         "pairs": list(map(len, kinds)),
