@@ -31,4 +31,5 @@ def test_the_wheel_holds_the_model_and_the_pages(tmp_path):
         [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, Path(__file__).parents[1]], check=True
     )
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    assert {"irisray/matching/default_model/weights.safetensors", "irisray/evaluation/templates/report.html"} <= names
+    files = "matching/default_model/weights.safetensors", "evaluation/templates/report.html"
+    assert {f"irisray/{name}" for name in (*files, "gallery/migrations/versions/format_1.py")} <= names

@@ -15,9 +15,10 @@ from scipy import stats
 from irisray.data.simulator import make_eye, take_strip
 from irisray.eye.strip import without_outliers
 from irisray.gallery import index
-from irisray.gallery.search import SearchSettings, _fused, nearest, search
+from irisray.gallery.search import SearchSettings, _fused, search
 from irisray.gallery.segments import Segment, eye_key
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.shortlist import nearest
+from irisray.gallery.snapshot import Snapshot
 from irisray.kernels import devices
 from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import make_matcher

@@ -22,9 +22,10 @@ from irisray.gallery.enrolment import IMAGES_PER_COMMIT
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.index import faiss_module, signs_of
 from irisray.gallery.schema import SEGMENT
-from irisray.gallery.search import WIDER, SearchSettings, nearest, search
+from irisray.gallery.search import SearchSettings, search
 from irisray.gallery.segments import Segment
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.shortlist import WIDER, nearest
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Entry
 from irisray.kernels.hamming import LEAST_SHARED
 from irisray.kernels.sliced import SlicedCodes

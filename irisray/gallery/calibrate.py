@@ -16,7 +16,7 @@ from irisray.gallery.identification import candidates_in
 from irisray.gallery.schema import calibrations, crops, entries
 from irisray.gallery.search import SearchSettings, search
 from irisray.gallery.session import Session
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Event
 from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import make_matcher

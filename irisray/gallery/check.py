@@ -12,7 +12,7 @@ from irisray.errors import ModelError
 from irisray.gallery import schema
 from irisray.gallery.schema import segments, state
 from irisray.gallery.session import Session
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import checksums
 from irisray.gallery.transfer import streamed, whole_entries
 from irisray.matching.matchers import make_matcher

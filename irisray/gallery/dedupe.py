@@ -10,7 +10,7 @@ from irisray.eye.photo import SPECTRA
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.search import SearchSettings, search
 from irisray.gallery.session import Session
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.snapshot import Snapshot
 from irisray.kernels import elastic
 from irisray.matching.fusion import Fusion
 from irisray.matching.matchers import Probes, matcher_of

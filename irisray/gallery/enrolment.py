@@ -13,7 +13,7 @@ from irisray.gallery.crops import outline_text
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.search import SearchSettings, search
 from irisray.gallery.session import Session
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Entry, Event, Fate, Superseded
 from irisray.matching.features import Grain
 from irisray.matching.matchers import bytes_of, make_matcher

@@ -8,7 +8,7 @@ from irisray.errors import SourceError, UnusableImage
 from irisray.eye.reader import Eye
 from irisray.gallery.search import Found, SearchSettings, search
 from irisray.gallery.session import Session
-from irisray.gallery.snapshots import Snapshot
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Event
 from irisray.matching.freedom import Freedom
 from irisray.matching.matchers import make_matcher

@@ -1,26 +1,22 @@
 """Search over a snapshot: a shortlist, the full comparison, and a threshold."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from irisray import defaults
 from irisray.errors import SettingsError
-from irisray.gallery.index import cards
 from irisray.gallery.segments import eye_key
-from irisray.gallery.snapshots import Snapshot
-from irisray.matching.features import plain_cosines
+from irisray.gallery.shortlist import best_of_each, shortlist
+from irisray.gallery.snapshot import Snapshot
 from irisray.matching.freedom import Freedom
-from irisray.matching.matchers import AT_ONCE, Probes, cohort_of, joined
+from irisray.matching.matchers import Probes, cohort_of
 from irisray.matching.threshold import Strangers, check_rate, surprise_for
-from irisray.parallel import cores, shared_out
 
 SMALL_GALLERY = 1000  # Up to this many templates, all are compared.
 LEAST_SHORTLIST, SHORTLIST_SHARE = 128, 0.0004
-WIDER = 4  # The index finds so many times the shortlist, and their cosines choose among them.
 PEOPLE_IN_FULL = 16  # In a search with several images, so many leading people have all their templates compared.
 MOST_CANDIDATES = 10_000
 
@@ -70,95 +66,41 @@ def search(snapshot: Snapshot, images: Sequence[Probes], settings: SearchSetting
     own = snapshot.places_of(np.array([eye_key(without)])) if without else np.empty(0, np.int64)
     count = settings.to_compare(len(snapshot) - len(own))
     if count < len(snapshot) - len(own):
-        places = np.unique(np.concatenate([_shortlist(snapshot, image, count, own) for image in images]))
+        places = np.unique(np.concatenate([shortlist(snapshot, image, count, own) for image in images]))
     else:
         places = np.delete(np.arange(len(snapshot)), own)
     cohort = snapshot.cohort()
     cohort = cohort if len(cohort) else cohort_of(snapshot.model, snapshot.layout)
     scores, laws = zip(*(_compare(snapshot, image, places, cohort) for image in images), strict=True)
-    keys, best, chances = snapshot.column("keys", places), scores[0], 1.0
+    best, chances = scores[0], 1.0
     if len(images) > 1:
-        leading = keys[
-            _best_of_each(
-                keys >> 2,
-                np.max([law.surprise_at(one) for law, one in zip(laws, scores, strict=True)], axis=0),
-                PEOPLE_IN_FULL,
-            )
-        ]
-        extra = np.setdiff1d(snapshot.places_of(leading), places)
-        places, order = np.unique(np.r_[places, extra], return_index=True)
-        surprises = np.array(
-            [
-                law.surprise_at(np.r_[known, image.scores(snapshot.take(extra))[0]])[order]
-                for image, known, law in zip(images, scores, laws, strict=True)
-            ]
-        )
-        keys = snapshot.column("keys", places)
-        best, chances = laws[0].scores_at(_fused(surprises, keys, leading)), 1.5
-    chosen = _best_of_each(keys, best, settings.top)
+        (places, best), chances = _together(snapshot, images, laws, places, scores), 1.5
+    chosen = best_of_each(snapshot.column("keys", places), best, settings.top)
     ids = snapshot.column("ids", places)[chosen]
     return Found(ids.tolist(), best[chosen].tolist(), len(places), laws[0], chances * (len(snapshot) - len(own)))
 
 
-def nearest(snapshot: Snapshot, queries: np.ndarray, count: int) -> np.ndarray:
-    """The sorted places of at least `count` entries whose signs are nearest to any query, if there are so many.
-
-    What a segment gives doesn't depend on the others, and ties are kept, so spreading them changes nothing.
-    """
-    spread = 3 / len(queries)  # A query seldom holds more than three times its share.
-
-    def scan(some: slice) -> list[tuple[np.ndarray, np.ndarray]]:
-        found = []
-        for segment, start in zip(snapshot.segments[some], snapshot.starts[some], strict=True):
-            similarities, rows = segment.index.search(
-                queries, 8 + math.ceil(spread * count * len(segment) / len(snapshot))
-            )
-            found.append((similarities, start + rows))
-        return found
-
-    while True:
-        parts = shared_out(scan, len(snapshot.segments), max(cores(), len(cards())))
-        similarities, places = map(np.concatenate, zip(*(one for part in parts for one in part), strict=True))
-        firsts = _best_of_each(places, similarities, count)
-        if len(firsts) == min(count, len(snapshot)) or spread >= 1:
-            return np.unique(places[similarities >= similarities[firsts[-1]]])
-        spread = 1
-
-
-def _shortlist(snapshot: Snapshot, image: Probes, count: int, passed_over: np.ndarray) -> np.ndarray:
-    queries = image.turned["cpgan"]
-    wide = nearest(snapshot, np.concatenate(list(queries.vectors)), WIDER * count + len(passed_over))
-    wide = np.setdiff1d(wide, passed_over, assume_unique=True)
-    cosines = _in_chunks(snapshot, wide, partial(plain_cosines, queries))
-    return wide[np.argsort(-cosines, kind="stable")[:count]]
-
-
 def _compare(snapshot: Snapshot, image: Probes, places: np.ndarray, cohort: np.ndarray) -> tuple[np.ndarray, Strangers]:
-    evidence = _in_chunks(snapshot, places, lambda some: image.evidence(some)[0], cohort)
+    evidence = snapshot.mapped(lambda some: image.evidence(some)[0], places, cohort)
     fusion = image.matcher.fusion
     return fusion(evidence[: len(places)]), Strangers(evidence[len(places) :], fusion)
 
 
-def _in_chunks(
-    snapshot: Snapshot, places: np.ndarray, work: Callable[[np.ndarray], np.ndarray], more: np.ndarray | None = None
-) -> np.ndarray:
-    """`work` on the templates at these places and then on some more, on every core, and never on many at once."""
-    last = np.empty(0, snapshot.layout) if more is None else more
-
-    def share(some: slice) -> list[np.ndarray]:
-        ends = ((start, min(start + AT_ONCE, some.stop)) for start in range(some.start, some.stop, AT_ONCE))
-        return [
-            work(
-                joined(
-                    [snapshot.take(places[start:stop]), last[max(start - len(places), 0) : max(stop - len(places), 0)]]
-                )
-            )
-            for start, stop in ends
-        ]
-
-    return np.concatenate(
-        [one for part in shared_out(share, len(places) + len(last), cores(), least=256) for one in part]
-    )
+def _together(
+    snapshot: Snapshot,
+    images: Sequence[Probes],
+    laws: Sequence[Strangers],
+    places: np.ndarray,
+    scores: Sequence[np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """These places and the leading people's others, with one score for each, on the first image's scale."""
+    keys, known = snapshot.column("keys", places), np.array(list(map(Strangers.surprise_at, laws, scores)))
+    leading = keys[best_of_each(keys >> 2, known.max(axis=0), PEOPLE_IN_FULL)]
+    others = np.setdiff1d(snapshot.places_of(leading), places)
+    more = [law.surprise_at(image.scores(snapshot.take(others))[0]) for image, law in zip(images, laws, strict=True)]
+    places, order = np.unique(np.r_[places, others], return_index=True)
+    surprises = np.hstack([known, more])[:, order]
+    return places, laws[0].scores_at(_fused(surprises, snapshot.column("keys", places), leading))
 
 
 def _fused(surprises: np.ndarray, keys: np.ndarray, leading: np.ndarray) -> np.ndarray:
@@ -179,15 +121,3 @@ def _fused(surprises: np.ndarray, keys: np.ndarray, leading: np.ndarray) -> np.n
             best = both[fused[both].argmax()]
             fused[best] = max(fused[best], total - math.log1p(total))
     return np.asarray(fused)
-
-
-def _best_of_each(keys: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    """Where the `count` best keys have their best scores, best first. The earlier wins a tie."""
-    wanted = 8 * count
-    while True:
-        least = np.partition(scores, -wanted)[-wanted] if wanted < len(scores) else -np.inf
-        order = (high := np.flatnonzero(scores >= least))[np.argsort(-scores[high], kind="stable")]
-        firsts = order[np.sort(np.unique(keys[order], return_index=True)[1])]
-        if len(firsts) >= count or wanted >= len(scores):
-            return firsts[:count]
-        wanted *= 8

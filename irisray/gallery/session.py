@@ -5,8 +5,8 @@ import os
 from dataclasses import replace
 
 from irisray.errors import ModelError
+from irisray.gallery.cache import Snapshots
 from irisray.gallery.database import Database
-from irisray.gallery.snapshots import Snapshots
 from irisray.gallery.store import Store
 from irisray.matching.model import GatesLike, Model, load_model
 

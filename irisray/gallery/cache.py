@@ -1,11 +1,11 @@
-"""A gallery at one change, and the cache from which it is quickly made."""
+"""Snapshots that follow the database, and the files from which they are quickly made."""
 
 import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,75 +16,13 @@ from irisray.errors import GalleryError
 from irisray.gallery import schema
 from irisray.gallery.schema import entries, segments, state, templates
 from irisray.gallery.segments import Damaged, Segment, eye_key, file_names
+from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Store
 from irisray.matching.calibration import Calibration
-from irisray.matching.matchers import joined, make_matcher
+from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
-from irisray.matching.threshold import COHORT_SIZE
 
 Answer = TypeVar("Answer")
-
-
-@dataclass(eq=False)
-class Snapshot:
-    """An entry's place counts through the segments in order."""
-
-    change: int
-    generation: int
-    model: Model
-    layout: np.dtype
-    segments: list[Segment]
-    calibrations: dict[str, Calibration] = field(default_factory=dict)  # By the probes' spectrum.
-    _cohort: np.ndarray | None = field(default=None, init=False)
-
-    def __post_init__(self) -> None:
-        self.starts = np.cumsum([0, *map(len, self.segments)])
-
-    def __len__(self) -> int:
-        return int(self.starts[-1])
-
-    def take(self, places: np.ndarray) -> np.ndarray:
-        """The templates at sorted places."""
-        return joined([np.empty(0, self.layout), *(segment.take(rows) for segment, rows in self._split(places))])
-
-    def column(self, name: str, places: np.ndarray) -> np.ndarray:
-        """The `ids` or `keys` at sorted places."""
-        return np.concatenate([np.empty(0, np.int64), *(getattr(one, name)[rows] for one, rows in self._split(places))])
-
-    def places_of(self, keys: np.ndarray) -> np.ndarray:
-        """Of every template of these eyes' subjects."""
-        subjects = keys >> 2
-        own = (
-            start + np.flatnonzero(np.isin(one.keys >> 2, subjects))
-            for one, start in zip(self.segments, self.starts, strict=False)
-        )
-        return np.concatenate([np.empty(0, np.int64), *own])
-
-    def places_between(self, first: int, end: int) -> np.ndarray:
-        """Of the ids from `first` up to `end`."""
-        return np.arange(*sum((np.searchsorted(one.ids, (first, end)) for one in self.segments), np.zeros(2, int)))
-
-    def cohort(self) -> np.ndarray:
-        """One template of each of the eyes with the lowest keys, or none if there are too few."""
-        if self._cohort is None:
-            # Keys are evenly spread, so few are below this.
-            for limit in (2**63 * 2 * COHORT_SIZE // (len(self) + 2 * COHORT_SIZE + 1), 2**63 - 1):
-                low = (
-                    start + np.flatnonzero(one.keys <= limit)
-                    for one, start in zip(self.segments, self.starts, strict=False)
-                )
-                places = np.concatenate([np.empty(0, np.int64), *low])
-                firsts = np.unique(self.column("keys", places), return_index=True)[1]
-                if len(firsts) >= COHORT_SIZE:
-                    break
-            self._cohort = self.take(np.sort(places[firsts[: COHORT_SIZE if len(firsts) >= COHORT_SIZE else 0]]))
-        return self._cohort
-
-    def _split(self, places: np.ndarray) -> Iterator[tuple[Segment, np.ndarray]]:
-        cuts = np.searchsorted(places, self.starts).tolist()
-        for segment, start, first, last in zip(self.segments, self.starts, cuts, cuts[1:], strict=False):
-            if first < last:
-                yield segment, places[first:last] - start
 
 
 class Snapshots:
