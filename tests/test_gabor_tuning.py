@@ -100,7 +100,7 @@ def test_a_killed_search_goes_on_and_ends_as_an_unbroken_one_with_other_workers(
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
     log = run(*command, tmp_path / "broken").stderr
-    assert ("step 1," in log, "step 12," in log) == (False, True), log
+    assert (log.count("step 12,"), log.count("fitness") < 12) == (1, True), log
     run(*command, tmp_path / "whole", "--workers", "3")
     assert load_model(tmp_path / "broken").to_files() == load_model(tmp_path / "whole").to_files()
 

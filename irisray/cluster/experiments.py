@@ -33,9 +33,18 @@ def report(metrics: Metrics, state: State | None = None) -> None:
 
 
 def run_trials(
-    out: Location, trainable: Callable[..., None], space: dict[str, Any], trials: int, watch: Watch, **config: Any
+    out: Location,
+    trainable: Callable[..., None],
+    space: dict[str, Any],
+    trials: int,
+    kept: int | None,
+    watch: Watch,
+    **config: Any,
 ) -> Any:
-    """Returns Ray's grid of results. `config` is for its TuneConfig."""
+    """Returns Ray's grid of results. `config` is for its TuneConfig.
+
+    Ray's record of a killed experiment lags, and the checkpoint that it names must be among each trial's last `kept`.
+    """
     Relay.watch = watch
     place = storage(out / CHECKPOINTS)
     path, filesystem = f"{place['storage_path']}/{NAME}", place.get("storage_filesystem")
@@ -52,7 +61,7 @@ def run_trials(
                 name=NAME,
                 verbose=0,
                 callbacks=[Relay()],
-                checkpoint_config=tune.CheckpointConfig(num_to_keep=1),
+                checkpoint_config=tune.CheckpointConfig(num_to_keep=kept),
                 failure_config=tune.FailureConfig(max_failures=1),
                 **place,
             ),

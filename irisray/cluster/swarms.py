@@ -13,7 +13,7 @@ def fly(tuning: Tuning, out: Location, at_once: int, watch: Watch) -> list[Fitne
     count = len(tuning.flights)
     space = {"flight": tune.grid_search(list(range(count)))}
     trainable = tune.with_parameters(_trial, tuning=tuning)
-    grid = run_trials(out, trainable, space, count, watch, max_concurrent_trials=at_once)
+    grid = run_trials(out, trainable, space, count, None, watch, max_concurrent_trials=at_once)
     return [state_in(one.checkpoint)["fitnesses"] for one in sorted(grid, key=lambda one: one.config["flight"])]
 
 

@@ -20,6 +20,8 @@ from irisray.training.loop import Metrics, Run, State
 from irisray.training.runs import Watch, best_device, claim
 from irisray.training.search import GOAL, Search, write_results
 
+KEPT = 3  # Checkpoints of each trial.
+
 
 def tune_into(out: Location, search: Search, at_once: int, watch: Watch) -> Model:
     """Search, or resume the same search. Leaves the best trial's model in `out`, with the table, plot and settings."""
@@ -32,6 +34,7 @@ def tune_into(out: Location, search: Search, at_once: int, watch: Watch) -> Mode
         tune.with_resources(tune.with_parameters(_trial, run=search.run), resources),
         {name: tune.loguniform(*bounds) for name, bounds in search.ranges.items()},
         search.trials,
+        KEPT,
         watch,
         metric=GOAL,
         mode="min",
