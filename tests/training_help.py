@@ -1,5 +1,7 @@
 """Small settings, and a call that trains with them in this process."""
 
+from unittest.mock import patch
+
 from irisray.training.plan import planned
 from irisray.training.runs import launch_here, train_into
 
@@ -12,6 +14,8 @@ TINY = {
 }
 
 
+@patch("irisray.matching.threshold.COHORT_SIZE", 64)
+@patch("irisray.training.fusion.REFIT_IMAGES", 32)
 def train(part, out, changes=None, watch=lambda metrics: None, **options):
     with planned(part, out, changes=TINY[part] | (changes or {}), **options) as run:
         return train_into(out, run, launch_here, watch)

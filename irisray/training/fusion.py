@@ -26,6 +26,7 @@ from irisray.training.shots import Shots, people_with_mates
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
 PAIRS = (500, 1000)  # The most genuine and impostor pairs that are fitted.
 FOLDS = 3
+REFIT_IMAGES = 256
 STEPS = 30_000  # Of the solver. A fit that needs more is judged as it stands.
 NODES = {1: 33, 2: 33, 3: 17, 4: 11}  # On each axis of the table, by how many axes it has.
 TILT = 0.01  # What the table gains along each axis, even where the regression is flat.
@@ -89,7 +90,7 @@ def fusions_into(out: Location, model: Model, photos: Photos | None, settings: F
 def refitted(model: Model, changed: Collection[str], spared: Collection[str] = ()) -> Model:
     """With each fusion that takes a changed score fitted again, on simulated people, unless its matcher is spared."""
     stale = {name: one.scores for name, one in model.fusions.items() if set(one.scores) & set(changed)}
-    settings = FusionSettings(tuple(name for name in stale if name not in spared), images=256)
+    settings = FusionSettings(tuple(name for name in stale if name not in spared), images=REFIT_IMAGES)
     own = {name.replace("-", "_"): replace(settings.svr(name), scores=scores) for name, scores in stale.items()}
     if settings.matchers:
         model = with_fusions(model, Shots.simulated("fusion", 0, settings.images), replace(settings, **own))  # type: ignore[arg-type]
