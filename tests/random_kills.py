@@ -61,10 +61,12 @@ for kill in range(int(sys.argv[2])):
         (unsure.add if not done else people.add if action == "enrol" else people.remove)(name)
         counts[action if done else "cut short"] += 1
     with Gallery(place) as gallery:
+        with gallery.session().store.changing():  # A server may still be committing for the dead child, so wait a turn.
+            pass
         snapshot = gallery.session().snapshots.latest()
         keys = Counter(snapshot.column("keys", places := np.arange(len(snapshot))).tolist())
         people = (people - unsure) | {name for name in unsure if eye_key(name) in keys}
-        assert keys == {eye_key(name): 3 for name in people}
+        assert keys == {eye_key(name): 3 for name in people}, (kill, len(keys), len(people), lines[-3:])
         assert not len(places) or set(bytes_of(snapshot.take(places))) <= set(TEMPLATES)
         assert kill % 10 or gallery.check().to_dict() == {"templates": 3 * len(people), "faults": ()}
 print(json.dumps(counts))
