@@ -14,11 +14,11 @@ from irisray.errors import IrisrayError
 from irisray.gallery import index
 from irisray.gan.cpgan import make_generators
 from irisray.kernels import elastic, hamming, tensor
-from irisray.kernels.devices import accelerator
 from irisray.kernels.sliced import SlicedCodes
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import load_model
 from irisray.results import Result
+from irisray.training.runs import best_device
 
 TOLERANCE = 0.01  # Of the largest of the CPU's answers.
 
@@ -36,7 +36,7 @@ class Skipped(Exception):
 
 def examine() -> Iterator[Finding]:
     """With no card, the code that a card would run is checked on the CPU."""
-    device = accelerator() or torch.device("cpu")
+    device = best_device()
     checks: dict[str, Callable[[torch.device], str]] = {
         "packages": _packages,
         "a simulated mate and stranger": _verification,

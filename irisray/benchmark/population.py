@@ -20,8 +20,8 @@ SEED = 1234
 CHUNK = 2000
 
 
-def strip_of(person: int, spectrum: Spectrum = "nir", shot: int = 0) -> Strip:
-    return take_strip(make_eye(SEED, person, 0), spectrum, shot)
+def strip_of(person: int, spectrum: Spectrum = "nir") -> Strip:
+    return take_strip(make_eye(SEED, person, 0), spectrum, 0)
 
 
 class Population:

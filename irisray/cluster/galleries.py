@@ -48,8 +48,9 @@ def enroll_job(opening: Opening, records: list[Record], out: str | None) -> Iter
     """With no `out`, a job that is submitted again reads every image again, and adds none twice."""
     for record in records:
         record.identity  # noqa: B018 - It refuses a record with no subject.
-    with _job(opening, out, ("enroll", run_key(records)), create=True) as (gallery, run):
-        since = gallery.session().store.begin_run(f"job {run_key(records)}")
+    key = run_key(records)
+    with _job(opening, out, ("enroll", key), create=True) as (gallery, run):
+        since = gallery.session().store.begin_run(f"job {key}")
         parts = batches(map(anywhere, records), PART)
         lines = run(
             {

@@ -56,7 +56,9 @@ def candidates_in(session: Session, found: Found) -> tuple[Candidate, ...]:
 def _identify(session: Session, snapshot: Snapshot, person: Person, settings: SearchSettings) -> Identification:
     model, name = session.model_for(snapshot.model), person[0].probe_id or person[0].name
     read = [record.read(model.reader) for record in person]
-    eyes = list({eye.digest: eye for eye in read if isinstance(eye, Eye)}.values())
+    eyes = [eye for eye in read if isinstance(eye, Eye)]
+    if len(eyes) > 1:  # A digest reads every pixel, and a lone picture can't be a repeat.
+        eyes = list({eye.digest: eye for eye in eyes}.values())
     refusals = {one.name: str(eye) for one, eye in zip(person, read, strict=True) if isinstance(eye, UnusableImage)}
     result = Identification(name, "unusable", None, settings.fpir, unusable=refusals)
     if not eyes:

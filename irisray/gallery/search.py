@@ -97,7 +97,8 @@ def _together(
     keys, known = snapshot.column("keys", places), np.array(list(map(Strangers.surprise_at, laws, scores)))
     leading = keys[best_of_each(keys >> 2, known.max(axis=0), PEOPLE_IN_FULL)]
     others = np.setdiff1d(snapshot.places_of(leading), places)
-    more = [law.surprise_at(image.scores(snapshot.take(others))[0]) for image, law in zip(images, laws, strict=True)]
+    templates = snapshot.take(others)
+    more = [law.surprise_at(image.scores(templates)[0]) for image, law in zip(images, laws, strict=True)]
     places, order = np.unique(np.r_[places, others], return_index=True)
     surprises = np.hstack([known, more])[:, order]
     return places, laws[0].scores_at(_fused(surprises, snapshot.column("keys", places), leading))

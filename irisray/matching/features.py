@@ -65,7 +65,7 @@ class Feature(ABC):
         """Probes, made ready for many references."""
 
     @abstractmethod
-    def compare(self, probes: Any, templates: np.ndarray, threads: int) -> np.ndarray:
+    def compare(self, probes: Any, templates: np.ndarray) -> np.ndarray:
         """(probes, templates, scores). Higher is more alike."""
 
 
@@ -88,14 +88,14 @@ class Elastic(Feature):
             encoded["trust"],
         )
 
-    def compare(self, probes: Any, templates: np.ndarray, threads: int) -> np.ndarray:
+    def compare(self, probes: Any, templates: np.ndarray) -> np.ndarray:
         (tables, reach, trust), codes = probes, np.ascontiguousarray(templates["code"])
         if device := accelerator_for(len(codes)):
             from irisray.kernels import tensor
 
             sectors = [tensor.elastic(table, reach, codes, device).T for table in tables]
         else:
-            sectors = [elastic.compare(table, reach, codes, threads)[0].T for table in tables]
+            sectors = [elastic.compare(table, reach, codes)[0].T for table in tables]
         return guarded(np.stack(sectors, axis=1), trust, templates["trust"], False, USUAL_ELASTIC)[..., None]
 
 
@@ -136,7 +136,7 @@ class Embedding(Feature):
         vectors = self.model.embeddings(encoded[self.name], freedom.reach(POSITIONS))
         return Queries(vectors, *_rounded(vectors), encoded["trust"])
 
-    def compare(self, probes: Queries, templates: np.ndarray, threads: int) -> np.ndarray:
+    def compare(self, probes: Queries, templates: np.ndarray) -> np.ndarray:
         network, (count, turns, size) = self.model.settings.network, probes.whole.shape
         parts = 1 if network.pooled or POSITIONS // network.stride < elastic.SECTORS else elastic.SECTORS
         own, others = (
@@ -179,7 +179,7 @@ class Gabor(Feature):
     def turned(self, encoded: Fields, freedom: Freedom) -> tuple[gabor.Features, int]:
         return gabor.Regions(encoded[self.name]).features(self.model.gabor), freedom.reach(COLUMNS)
 
-    def compare(self, probes: tuple[gabor.Features, int], templates: np.ndarray, threads: int) -> np.ndarray:
+    def compare(self, probes: tuple[gabor.Features, int], templates: np.ndarray) -> np.ndarray:
         features, reach = probes
         return features.scores(gabor.Blocks(*(templates[name][:, None] for name in gabor.Blocks._fields)), reach)
 
@@ -208,5 +208,5 @@ class IrisCode(Feature):
     def turned(self, encoded: Fields, freedom: Freedom) -> np.ndarray:
         return hamming.turned(encoded[self.name], SPACING, freedom.reach(COLUMNS))
 
-    def compare(self, probes: np.ndarray, templates: np.ndarray, threads: int) -> np.ndarray:
+    def compare(self, probes: np.ndarray, templates: np.ndarray) -> np.ndarray:
         return hamming.agreement(probes, templates["bits"])[..., None]

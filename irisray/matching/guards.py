@@ -5,7 +5,6 @@ import numpy as np
 from irisray.eye.photo import SPECTRA, Spectrum
 from irisray.kernels.elastic import COLUMNS
 
-TRUST = ("sharp", "whole", "spectrum")  # The first two are weights of at most 1.
 LAGS = (3, 6)  # Across and along the ring.
 USUAL_GRAIN = 3.0  # How many of a code's values tell one fact, where the iris is in focus.
 USUAL_SHARE = 0.36  # Of a code's values that aren't zero, where the eye is open.
@@ -15,7 +14,10 @@ SPREAD = {"across": 4.0, "within": 1.5}
 
 
 def trust_in(values: np.ndarray, spectrum: Spectrum) -> np.ndarray:
-    """From a code's values. Fewer independent facts agree by luck more easily, and the weights take that back."""
+    """From a code's values: a weight of at most 1 for its sharpness, one for its area, and its spectrum's number.
+
+    Fewer independent facts agree by luck more easily, and the weights take that back.
+    """
     flat = values.astype(np.float32).ravel()
     padded = np.pad(flat, (LAGS[1], LAGS[0] * COLUMNS + LAGS[1]))
     rows = (padded[lag * COLUMNS :][: len(flat) + 2 * LAGS[1]] for lag in range(LAGS[0] + 1))

@@ -97,23 +97,23 @@ class Probes:
         stacked = matcher.stacked(encoded)
         self.turned = {feature.name: feature.turned(stacked, matcher.freedom) for feature in matcher.features}
 
-    def evidence(self, templates: np.ndarray, threads: int = 1) -> np.ndarray:
+    def evidence(self, templates: np.ndarray) -> np.ndarray:
         """(probes, templates, scores) for the fusion, each from its best view."""
         wanted = self.matcher.fusion.scores
         evidence = np.empty((self._count, len(templates), len(wanted)), np.float32)
         for feature in self.matcher.features:
             for start in range(0, len(templates) if set(feature.scores) & set(wanted) else 0, AT_ONCE):
                 some = slice(start, start + AT_ONCE)
-                views = feature.compare(self.turned[feature.name], templates[some], threads)
+                views = feature.compare(self.turned[feature.name], templates[some])
                 best = views.reshape(self._count, -1, *views.shape[1:]).max(axis=1)
                 for place, name in enumerate(feature.scores):
                     if name in wanted:
                         evidence[:, some, wanted.index(name)] = best[..., place]
         return evidence
 
-    def scores(self, templates: np.ndarray, threads: int = 1) -> np.ndarray:
+    def scores(self, templates: np.ndarray) -> np.ndarray:
         """(probes, templates). Higher is more alike."""
-        return self.matcher.fusion(self.evidence(templates, threads))
+        return self.matcher.fusion(self.evidence(templates))
 
 
 def joined(parts: Sequence[np.ndarray]) -> np.ndarray:

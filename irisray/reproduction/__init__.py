@@ -1,1 +1,1 @@
-"""The GAN paper's tables, measured again."""
+"""The two papers' experiments, measured again."""

@@ -22,7 +22,7 @@ from irisray.matching.model import Model, ModelLike, load_model
 from irisray.reproduction.gabor_bench import LEVELS, Bench
 from irisray.reproduction.gabor_tables import Row, plot_blocks, spell_tables
 from irisray.training.fusion import KERNELS, fit_fusion
-from irisray.training.gabor import Fitness, Flier, Outcome, Tuning, plan_tuning, tuning_settings
+from irisray.training.gabor import Fitness, Flier, Outcome, Tuning, best_block, plan_tuning, tuning_settings
 from irisray.training.gabor_results import convergence, search_into
 from irisray.training.outputs import write_plot
 from irisray.training.photos import Photos
@@ -114,7 +114,7 @@ def _rows(bench: Bench, fitted: Mapping[Any, Fitted], out: Location) -> Iterator
         banks = {fold: replace(bank, divide=divide) for fold, bank in fixed.items()}
         curves[divide] = [Fitness(fitted[fold].tuning.shots, bank).of_blocks(bank) for fold, bank in banks.items()]
         for (fold, bank), blocks in zip(list(banks.items()), curves[divide], strict=True):
-            banks[fold] = replace(bank, block=max(blocks, key=lambda block: sum(blocks[block])))
+            banks[fold] = replace(bank, block=best_block(blocks))
         sizes = " and ".join("{}x{}".format(*bank.block) for bank in banks.values())
         yield from features("division", f"The {divide}, in blocks of {sizes}", banks)
     write_plot(out / "blocks.png", plot_blocks(curves))

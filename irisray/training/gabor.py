@@ -69,6 +69,10 @@ class Fitness:
         return dict(zip(BLOCKS, d_primes, strict=True))
 
 
+def best_block(d_primes: Mapping[tuple[int, int], list[float]]) -> tuple[int, int]:
+    return max(d_primes, key=lambda block: sum(d_primes[block]))
+
+
 @dataclass(frozen=True)
 class Flight:
     """One restart of one swarm."""
@@ -171,7 +175,7 @@ def conclude_tuning(model: Model, tuning: Tuning, fitnesses: list[Fitnesses], ot
     point, _ = max(map(Flight.best, tuning.flights, fitnesses), key=lambda pair: pair[1])
     bank, fitness = replace(settings.gabor, **point), Fitness(tuning.shots, settings.gabor)
     blocks = fitness.of_blocks(bank)
-    bank = replace(bank, block=max(blocks, key=lambda block: sum(blocks[block])))
+    bank = replace(bank, block=best_block(blocks))
     record = tuning.record | {"fitness": float(np.mean(blocks[bank.block])), "fixed_fitness": fitness(settings.gabor)}
     model = replace(model, gabor=bank, history=[*(run for run in model.history if run["part"] != "gabor"), record])
     model = with_fusions(model, others, FusionSettings(("gabor-svr",), gabor_svr=settings.svr, seed=settings.seed))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from irisray.errors import TrainingError
+from irisray.kernels.devices import accelerator
 from irisray.locations import Location, names_in, write, writing
 from irisray.matching.model import FILES, Model
 from irisray.training import loop
@@ -55,4 +56,4 @@ def read_state(file: Location) -> State:
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return accelerator() or torch.device("cpu")
