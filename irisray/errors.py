@@ -43,9 +43,21 @@ class GalleryError(IrisrayError):
     """A gallery can't be opened or changed."""
 
 
+class NotFound(GalleryError):
+    """A gallery has no such subject, image or token."""
+
+
+class Conflict(GalleryError):
+    """The name is taken."""
+
+
+class ShardUnavailable(GalleryError):
+    """A part of the service didn't answer, so no answer can be given."""
+
+
 class TrainingError(IrisrayError):
     """A training run can't start, resume or go on."""
 
 
 class ServiceError(IrisrayError):
-    """The service can't start."""
+    """The service can't start or be reached, or it refuses a request."""

@@ -65,6 +65,10 @@ def locate(place: str | os.PathLike[str] | S3Path, within: Location | None = Non
     return Path(text) if within is None else within / text
 
 
+def is_service(place: str) -> bool:
+    return place.lower().startswith(("http://", "https://"))
+
+
 def cache_home() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irisray"
 

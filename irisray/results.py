@@ -31,6 +31,7 @@ class Candidate(Result):
     subject: str
     eye: str
     score: float
+    image: int  # That image's id.
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Enrolment(Result):
     reason: str | None = None
     spectrum: str | None = None
     spectrum_assumed: bool | None = None
+    enrolled_as: str | None = None  # The subject who already has this picture or eye, if it was refused for that.
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Inspection(Result):
     pupil: dict[str, float] | None = None
     iris: dict[str, float] | None = None
     quality: dict[str, float] | None = None
+    picture: str | None = None  # A `data:` URL, if the service was asked for one.
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,32 @@ class Calibrated(Result):
 
 
 @dataclass(frozen=True)
+class EnrolledImage(Result):
+    id: int
+    eye: str
+    spectrum: str
+    origin: str  # photo, strip, or template for one that has no crop.
+
+
+@dataclass(frozen=True)
+class Person(Result):
+    subject: str
+    images: tuple[EnrolledImage, ...]
+
+
+@dataclass(frozen=True)
+class Token(Result):
+    name: str
+    rights: tuple[str, ...]
+    per_minute: int
+    created: str
+    revoked: str | None
+    secret: str | None = field(default=None, repr=False)  # Known only when it is made.
+
+
+@dataclass(frozen=True)
 class AuditLine(Result):
+    id: int
     time: str
     actor: str
     action: str

@@ -40,6 +40,11 @@ def check_ranges(settings: object, **ranges: tuple[float, float]) -> None:
             raise SettingsError(f"{name} must be from {low} to {high}, not {getattr(settings, name)}")
 
 
+def check_rate(name: str, rate: float) -> None:
+    if not 1e-12 <= rate <= 0.5:
+        raise SettingsError(f"{name} must be a fraction from 1e-12 to 0.5, not {rate}")
+
+
 def _like(present: Any, value: Any, name: str) -> Any:
     if is_dataclass(present) and isinstance(value, Mapping):
         return updated(present, value)

@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import settings
 from safetensors.torch import save_file
-from servers import cluster, postgres, s3  # noqa: F401
+from servers import cluster, desk, postgres, s3  # noqa: F401
 
 import irisray
 from irisray.cli import main

@@ -1,7 +1,8 @@
-"""A Ray job server, a mock S3 and PostgreSQL, all on loopback."""
+"""The API, a Ray job server, a mock S3 and PostgreSQL, all on loopback."""
 
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -9,15 +10,26 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx
 import psutil
 import psycopg
 import pytest
+import uvicorn
 
+from irisray import Client
 from irisray.cluster.local import private_environment
+from irisray.defaults import RIGHTS
+from irisray.gallery import schema
+from irisray.gallery.workers import Workers
+from irisray.service.api import make_app
+from irisray.service.office import Office
+from irisray.service.settings import ServiceSettings
 
 IRISRAY = [sys.executable, "-m", "irisray"]
 JOBS = Path(__file__).parents[1] / "jobs"
@@ -40,6 +52,61 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def http_for(url, secret):
+    return httpx.Client(
+        base_url=f"{url}/v1", headers={"Authorization": f"Bearer {secret}"}, trust_env=False, timeout=120
+    )
+
+
+@pytest.fixture
+def desk(gallery):
+    """The API over `gallery`, with no Ray: its work is done in this process. `http` and `client` have every right."""
+    running = {"encoders": 1, "shard-0": 1}
+    office = Office(gallery, ServiceSettings(queue=4), lambda: nullcontext(Workers()), lambda: running)
+    secret, server = (
+        gallery.create_token("boss", RIGHTS).secret,
+        uvicorn.Server(uvicorn.Config(make_app(office), log_config=None)),
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        with http_for(url, secret) as http, Client(url, secret, patience=0) as client:
+            yield SimpleNamespace(url=url, secret=secret, http=http, client=client, office=office, running=running)
+        server.should_exit = True
+        thread.join()
+
+
+@contextmanager
+def served(place, *options):
+    """serve_app.py on a gallery that has no token yet. It must stop cleanly at SIGTERM, and leave no process."""
+    command = [sys.executable, JOBS.parent / "serve_app.py", place, "--port", 0, *options]
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url, secret = (
+                re.search(r"https?://\S+\d", server.stdout.readline())[0],
+                server.stdout.readline().split()[-1],
+            )
+            yield SimpleNamespace(url=url, secret=secret, process=psutil.Process(server.pid))
+            started = psutil.Process(server.pid).children(recursive=True)
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+    assert [one for one in psutil.wait_procs(started, timeout=30)[1] if one.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def replicas_of(process, deployment):
+    """Among the descendants of a process that a test started."""
+    named = f"ServeReplica:default:{deployment}"
+    alive = (one for one in process.children(recursive=True) if one.status() != psutil.STATUS_ZOMBIE)
+    return [one for one in alive if named in "".join(one.cmdline()[:1])]
+
+
+def skip_to_next_segment(gallery):
+    """So that a few entries lie in several shards."""
+    with gallery.session(create=True).store.changing() as (connection, now):
+        connection.execute(schema.state.update().values(last_id=now.last_id | schema.SEGMENT - 1))
 
 
 @pytest.fixture(scope="session")

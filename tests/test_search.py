@@ -15,10 +15,11 @@ from scipy import stats
 from irisray.data.simulator import make_eye, take_strip
 from irisray.eye.strip import without_outliers
 from irisray.gallery import index
-from irisray.gallery.search import SearchSettings, _fused, search
+from irisray.gallery.search import _fused, search, search_shards
 from irisray.gallery.segments import Segment, eye_key
-from irisray.gallery.shortlist import nearest
+from irisray.gallery.shortlist import Quota, nearest
 from irisray.gallery.snapshot import Snapshot
+from irisray.interface import SearchSettings
 from irisray.kernels import devices
 from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import make_matcher
@@ -69,12 +70,36 @@ def test_how_a_gallery_is_cut_into_segments_changes_no_answer(templates):
     assert len({(tuple(one.ids), tuple(one.scores), one.threshold(0.01)) for one in found}) == 1
 
 
+@pytest.mark.parametrize("size", [0, 90, SIZE])
+@pytest.mark.parametrize("settings", [{}, {"shortlist": 20}, {"shortlist": 140, "top": 60}], ids=str)
+def test_any_number_of_shards_gives_the_answer_of_one(templates, size, settings):
+    """Some eyes are enrolled twice, far apart, so that scores tie across shards."""
+    eyes, settings = np.r_[np.arange(size), np.arange(size // 10)], SearchSettings(**settings)
+    whole = snapshot_of(templates.take(eyes), 50, eyes)
+
+    def told(found):
+        return found.ids, found.scores, found.compared, found.size, found.threshold(0.01)
+
+    for images, without in [([probe(2)], None), ([probe(2)], "1"), ([probe(4), probe(5), probe(900)], None)]:
+        expected = search(whole, images, settings, without)
+        assert not size or (expected.ids[0] // 2 in (1, 2)) == (without is None)
+        for count in (2, 5, 20):
+            shards = [replace(whole, segments=whole.segments[n::count], first=n == 0) for n in range(count)]
+
+            def spread(step, shards=shards, images=images):
+                return [step(one, images) for one in shards]
+
+            found = search_shards(spread, len(whole), len(images), MATCHER.fusion, settings, without)
+            assert told(found) == told(expected)
+
+
 def test_the_index_agrees_with_brute_force_on_the_embeddings_signs(templates):
     queries = probe(3).turned["cpgan"].vectors[0]
     expected = np.argsort(-(queries @ np.where(templates["embedding"] > 0, 1, -1).T).max(axis=0))
-    assert nearest(snapshot_of(templates), queries, 1).tolist() == [expected[0]] == [3]
-    assert len(set(nearest(snapshot_of(templates), queries, 50)) & set(expected[:50])) >= 47
-    assert nearest(snapshot_of(templates[:5]), queries, 100).tolist() == [0, 1, 2, 3, 4]
+    places, similarities = nearest(snapshot_of(templates), queries, Quota(12, SIZE), np.empty(0, int))
+    assert places[similarities.argmax()] == expected[0] == 3
+    assert len(set(places) & set(expected[:48])) >= 45
+    assert nearest(snapshot_of(templates[:5]), queries, Quota(100, 5), np.array([1]))[0].tolist() == [0, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -223,7 +248,7 @@ def test_cards_share_the_segments_while_they_have_room_and_give_the_cpus_answers
     assert [(one.card, one.searches) for one in made] == [(0, 8), (1, 8), (0, 8), (1, 8)]
     snapshot = None
     gc.collect()
-    nearest(snapshot_of(templates, 300), images[0].turned["cpgan"].vectors[0], 5)
+    search(snapshot_of(templates, 300), images[:1], settings)
     assert all(one.freed for one in made)
 
 

@@ -22,11 +22,12 @@ from irisray.gallery.enrolment import IMAGES_PER_COMMIT
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.index import faiss_module, signs_of
 from irisray.gallery.schema import SEGMENT
-from irisray.gallery.search import SearchSettings, search
+from irisray.gallery.search import search
 from irisray.gallery.segments import Segment
-from irisray.gallery.shortlist import WIDER, nearest
+from irisray.gallery.shortlist import WIDER, Quota, nearest
 from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Entry
+from irisray.interface import SearchSettings
 from irisray.kernels.hamming import LEAST_SHARED
 from irisray.kernels.sliced import SlicedCodes
 from irisray.matching.matchers import bytes_of, make_matcher
@@ -43,7 +44,8 @@ OPENING = """
 import sys, time, torch, faiss
 from irisray.benchmark.population import strip_of
 from irisray.gallery import Gallery
-from irisray.gallery.search import SearchSettings, search
+from irisray.gallery.search import search
+from irisray.interface import SearchSettings
 from irisray.matching.matchers import make_matcher
 strip, start = strip_of(0, "vis"), time.perf_counter()
 snapshot = Gallery(sys.argv[1]).session().snapshots.latest()
@@ -118,9 +120,9 @@ def time_shortlist(size: int, progress: Progress = unwatched) -> Iterator[Timing
         ids = np.arange(first, min(first + SEGMENT, size))
         signs = donors.reshape(len(donors), 8, -1)[rng.integers(len(donors), size=(len(ids), 8)), sectors]
         made.append(Segment(number, "", "", ids, ids, ids, signs.reshape(len(ids), -1), np.empty(0, layout)))
-    snapshot, count = Snapshot(0, 0, matcher.model, layout, made), WIDER * SearchSettings().to_compare(size)
+    snapshot, count = Snapshot(0, 0, matcher.model, layout, made), SearchSettings().to_compare(size)
     queries = [matcher.probe(strip_of(person, "vis")).turned["cpgan"].vectors[0] for person in range(5)]
-    ours = median_ms(lambda one: nearest(snapshot, one, count), queries)
+    ours = median_ms(lambda one: nearest(snapshot, one, Quota(count, size), np.empty(0, np.int64)), queries)
     note = f"{1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / size:.0f} bytes for each"
 
     faiss = faiss_module()
@@ -128,7 +130,7 @@ def time_shortlist(size: int, progress: Progress = unwatched) -> Iterator[Timing
     binary = faiss.IndexBinaryFlat(8 * donors.shape[1])
     for segment in made:
         binary.add(segment.signs)
-    theirs = median_ms(partial(binary.search, k=count // len(queries[0])), list(map(signs_of, queries[:3])))
+    theirs = median_ms(partial(binary.search, k=WIDER * count // len(queries[0])), list(map(signs_of, queries[:3])))
     peer, gallery = "FAISS IndexBinaryFlat, the same signs and rotations", "templates recombined from simulated eyes"
     yield Timing("shortlist", ours, peer, theirs, theirs / ours, 1, cores(), size, gallery, note)
 

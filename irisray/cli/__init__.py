@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from irisray.cli import galleries, images, reproducing, running, scoring, training, tuning, upkeep
+from irisray.cli import galleries, images, reproducing, running, scoring, tokens, training, tuning, upkeep
 from irisray.cli.output import complain
 from irisray.errors import IrisrayError
 
@@ -33,6 +33,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(upkeep.upkeep, name="gallery")
+app.add_typer(tokens.token, name="token")
 app.add_typer(training.train, name="train")
 app.add_typer(tuning.tune, name="tune")
 app.add_typer(scoring.cache, name="cache")

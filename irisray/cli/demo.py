@@ -1,14 +1,11 @@
 """The main job on simulated people, through the service, ending in a page."""
 
-import secrets
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import httpx
 
 from irisray.cli.output import complain, progress, say
+from irisray.client import Client
 from irisray.data.records import Record
 from irisray.data.simulator import make_eye, take_photo
 from irisray.evaluation.pages import render_page
@@ -17,6 +14,7 @@ from irisray.eye.pictures import encode
 from irisray.gallery import Gallery
 from irisray.matching.model import load_model
 from irisray.parallel import in_order
+from irisray.results import Identification
 from irisray.service.server import serving
 
 SEED = 2027
@@ -29,11 +27,11 @@ class Search:
 
     probe: Record
     enrolled: bool
-    answer: dict[str, Any]
+    answer: Identification
 
     @property
     def found(self) -> str | None:
-        return self.answer["candidates"][0]["subject"] if self.answer["decision"] == "match" else None
+        return self.answer.candidates[0].subject if self.answer.decision == "match" else None
 
     @property
     def outcome(self) -> str:
@@ -45,16 +43,17 @@ class Search:
 def run_demo(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     references = list(progress(in_order(lambda n: _photo(n, "nir"), range(ENROLLED)), ENROLLED, "Simulating"))
-    token, searches = secrets.token_urlsafe(32), []
+    searches = []
     with tempfile.TemporaryDirectory() as folder:
         with Gallery(folder) as gallery:
             list(progress(gallery.enroll_each(references), ENROLLED, "Enrolling"))
             say(f"Enrolled {gallery.info().subjects} simulated people in near-infrared.")
+            token = gallery.create_token("demo", ["search"]).secret
         complain("Starting the service on Ray Serve...")
-        with serving(Path(folder), token, port=0) as address:
+        with serving(folder) as address, Client(address, token) as client:
             for person in (*range(SOUGHT), *range(ENROLLED, ENROLLED + STRANGERS)):
                 probe = _photo(person, "vis")
-                searches.append(search := Search(probe, person < ENROLLED, _ask(address, token, probe)))
+                searches.append(search := Search(probe, person < ENROLLED, client.identify(probe)[0]))
                 who = probe.subject if search.enrolled else "a stranger"
                 say(f"Visible-light photo of {who}: {search.found or 'no match'} ({search.outcome})")
 
@@ -75,11 +74,3 @@ def run_demo(out: Path) -> None:
 def _photo(person: int, spectrum: Spectrum) -> Record:
     pixels = take_photo(make_eye(SEED, person, 0), spectrum, 0).pixels
     return Record(f"{person}_{spectrum}.png", encode(pixels), f"person-{person:03}", "left", spectrum)
-
-
-def _ask(address: str, token: str, probe: Record) -> Any:
-    files: Any = {"image": (probe.name, probe.image)}
-    headers = {"Authorization": f"Bearer {token}"}
-    # Without the environment, so that no proxy gets the photo.
-    reply = httpx.post(f"{address}/v1/identify", files=files, headers=headers, timeout=120, trust_env=False)
-    return (reply if reply.status_code == httpx.codes.UNPROCESSABLE_ENTITY else reply.raise_for_status()).json()

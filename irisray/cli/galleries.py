@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from irisray import defaults
+from irisray.cli.opening import opened
 from irisray.cli.options import (
-    GalleryPlace,
+    AnyPlace,
     Gates,
     JobFolder,
     Json,
@@ -25,7 +26,7 @@ from irisray.results import Enrolment, Identification
 
 
 def enroll(
-    place: GalleryPlace,
+    place: AnyPlace,
     sources: Sources,
     subject: Annotated[str | None, Option(help="Whose the images are, if no manifest says.")] = None,
     eye: Annotated[str | None, Option(help="left or right, if no manifest says.")] = None,
@@ -40,7 +41,6 @@ def enroll(
 ) -> None:
     """Create or extend a gallery. Running it again adds nothing twice."""
     from irisray.data.sources import collect
-    from irisray.gallery import Gallery
 
     records = collect(sources, subject, eye, spectrum)
     if on_ray or out:
@@ -48,12 +48,12 @@ def enroll(
 
         results = enroll_job(Opening(place, model, segmenter, gates), records, out)
         finish_job(*report_enrolments(results, as_json))
-    with Gallery(place, model, segmenter=segmenter, gates=gates) as gallery:
+    with opened(place, model, segmenter, gates) as gallery:
         finish(*report_enrolments(progress(gallery.enroll_each(records, check), len(records), "Enrolling"), as_json))
 
 
 def identify(
-    place: GalleryPlace,
+    place: AnyPlace,
     sources: Sources,
     as_json: Json = False,
     fpir: Annotated[float, Option(help="The share of strangers' searches that may end in a match.")] = defaults.FPIR,
@@ -71,13 +71,11 @@ def identify(
 ) -> None:
     """Say whose eye each image shows."""
     from irisray.data.sources import collect
-    from irisray.gallery import Gallery
-    from irisray.gallery.identification import identify_each, people_in
-    from irisray.gallery.search import SearchSettings
+    from irisray.interface import SearchSettings, probes_in
     from irisray.matching.freedom import Freedom
 
     settings = SearchSettings(fpir, top, exact, shortlist, Freedom(max_rotation, mirror))
-    people, unusable = people_in(collect(sources, spectrum=spectrum), together), 0
+    people, unusable = probes_in(collect(sources, spectrum=spectrum), together), 0
     if on_ray or out:
         from irisray.cluster.galleries import Opening, identify_job
 
@@ -89,8 +87,8 @@ def identify(
         if out:
             say(f"Wrote {decisions['match']} matches among {len(people)} answers into {out}.")
         finish_job(decisions["unusable"], len(people))
-    with Gallery(place, model, gates=gates) as gallery:
-        for result in progress(identify_each(gallery.session(), people, settings), len(people), "Searching"):
+    with opened(place, model, gates=gates) as gallery:
+        for result in progress(gallery.identify_each(people, settings), len(people), "Searching"):
             unusable += 2 if result.decision == "unusable" else bool(result.unusable)
             if as_json:
                 emit(result.to_dict())

@@ -9,6 +9,10 @@ Sources = Annotated[
     list[str], Argument(metavar="SOURCE...", help="Images, folders, known sets' roots, or CSV or Parquet manifests.")
 ]
 GalleryPlace = Annotated[str, Argument(metavar="GALLERY", help="Its folder, or a postgresql:// URL.")]
+AnyPlace = Annotated[
+    str,
+    Argument(metavar="GALLERY", help="Its folder, a postgresql:// URL, or the service's URL with IRISRAY_TOKEN set."),
+]
 OnRay = Annotated[bool, Option("--ray", help="Run on Ray Data, resumably. OUT is then a folder, local or s3://.")]
 JobFolder = Annotated[str | None, Option("--out", help="Run on Ray, and keep the answers and the progress here.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]

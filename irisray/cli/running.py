@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from irisray import defaults
 from irisray.cli.options import GalleryPlace, Json
 from irisray.cli.output import emit, finish, progress, say
 from irisray.errors import SettingsError
@@ -17,20 +18,34 @@ MOST_DISTINCT = 2_000_000  # The peers of a larger gallery would need more than 
 
 
 def serve(
-    place: GalleryPlace, port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000
+    place: GalleryPlace,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, Option(help="An IP address. Beyond loopback, TLS is needed.")] = "127.0.0.1",
+    certificate: Annotated[Path | None, Option(help="A PEM certificate chain, for HTTPS.")] = None,
+    key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    behind_tls_proxy: Annotated[bool, Option("--behind-tls-proxy", help="Only a proxy with TLS can reach it.")] = False,
+    shards: Annotated[int, Option(help="How many parts the index is cut into.")] = 1,
+    replicas: Annotated[int, Option(help="Of each shard.")] = 1,
+    encoders: Annotated[int | None, Option(help="The most that may run. Default: half the cores.")] = None,
+    queue: Annotated[int, Option(help="Requests that may be worked on or wait.")] = defaults.QUEUE,
+    timeout: Annotated[float, Option(help="Seconds that a shard or an encoder has to answer.")] = defaults.TIMEOUT,
 ) -> None:
-    """Answer searches over HTTP, on loopback, until stopped."""
+    """Run the HTTP API and the console on this machine, until stopped."""
     from irisray.gallery import Gallery
-    from irisray.service.access import service_token
-    from irisray.service.server import serving
+    from irisray.service.server import Listener, serving
+    from irisray.service.settings import ServiceSettings
 
-    with Gallery(place) as gallery:
-        templates = gallery.info().templates
-    token, origin = service_token(gallery.database.folder or gallery.database.cache)
-    with contextlib.suppress(KeyboardInterrupt), serving(place, token, port) as address:
-        say(f"Serving {templates} templates at {address}. The bearer token is in {origin}. Ctrl-C stops it.")
-        while True:
-            signal.pause()
+    most = ServiceSettings.encoders if encoders is None else encoders
+    settings = ServiceSettings(shards, replicas, most, queue, timeout, behind_tls_proxy)
+    with Gallery(place) as gallery, contextlib.suppress(KeyboardInterrupt):
+        templates = gallery.session().store.size()
+        with serving(place, settings, Listener(host, port, certificate, key)) as address:
+            say(f"Serving {templates} templates, and the console, at {address}. Ctrl-C stops it.")
+            if not gallery.tokens():
+                secret = gallery.create_token("owner", defaults.RIGHTS).secret
+                say(f"It had no token. This one has every right, and won't be shown again: {secret}")
+            while True:
+                signal.pause()
 
 
 def demo(out: Annotated[Path, Option(help="Where to write the page.")] = Path("irisray-demo")) -> None:

@@ -7,7 +7,8 @@ from typer import Argument, Option, Typer
 
 from irisray import defaults
 from irisray.cli.galleries import report_enrolments
-from irisray.cli.options import GalleryPlace, JobFolder, Json, ModelFolder, OnRay, Segmenter
+from irisray.cli.opening import opened
+from irisray.cli.options import AnyPlace, GalleryPlace, JobFolder, Json, ModelFolder, OnRay, Segmenter
 from irisray.cli.output import complain, emit, finish, progress, say
 
 upkeep = Typer(help="Look after a gallery.", no_args_is_help=True)
@@ -15,11 +16,9 @@ File = Annotated[str, Argument(help="A .parquet file, local or s3://.")]
 
 
 @upkeep.command()
-def info(place: GalleryPlace, as_json: Json = False) -> None:
+def info(place: AnyPlace, as_json: Json = False) -> None:
     """Count a gallery's people, eyes and templates."""
-    from irisray.gallery import Gallery
-
-    with Gallery(place) as gallery:
+    with opened(place) as gallery:
         about = gallery.info()
     if as_json:
         emit(about.to_dict())
@@ -29,11 +28,24 @@ def info(place: GalleryPlace, as_json: Json = False) -> None:
 
 
 @upkeep.command()
-def delete(place: GalleryPlace, subjects: Annotated[list[str], Argument(metavar="SUBJECT...")]) -> None:
-    """Remove people, with their crops and templates."""
-    from irisray.gallery import Gallery
+def people(
+    place: AnyPlace,
+    like: Annotated[str, Argument(metavar="[TEXT]", help="Only the subjects that hold this.")] = "",
+    as_json: Json = False,
+) -> None:
+    """List the people, with their images."""
+    with opened(place) as gallery:
+        for person in gallery.people(like):
+            if as_json:
+                emit(person.to_dict())
+            else:
+                say(f"{person.subject}: {', '.join(f'{one.eye} {one.spectrum}' for one in person.images)}")
 
-    with Gallery(place) as gallery:
+
+@upkeep.command()
+def delete(place: AnyPlace, subjects: Annotated[list[str], Argument(metavar="SUBJECT...")]) -> None:
+    """Remove people, with their crops and templates."""
+    with opened(place) as gallery:
         say(f"Deleted {gallery.delete(*subjects)} templates.")
 
 
@@ -160,14 +172,12 @@ def calibrate(
 
 @upkeep.command()
 def audit(
-    place: GalleryPlace,
+    place: AnyPlace,
     subject: Annotated[str | None, Option(help="Only what concerns this subject, even a deleted one.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print who searched, enrolled, deleted and copied, oldest first."""
-    from irisray.gallery import Gallery
-
-    with Gallery(place) as gallery:
+    with opened(place) as gallery:
         for line in gallery.audit(subject):
             if as_json:
                 emit(line.to_dict())

@@ -15,9 +15,8 @@ from irisray.errors import GalleryError, SettingsError
 from irisray.gallery import Gallery, dedupe
 from irisray.gallery.database import is_url
 from irisray.gallery.enrolment import run_key
-from irisray.gallery.identification import Person, identify_each
-from irisray.gallery.search import SearchSettings
 from irisray.gallery.store import Event
+from irisray.interface import Probe, SearchSettings
 from irisray.locations import Location, locate, write
 from irisray.parallel import batches, cores
 from irisray.results import Duplicate, Enrolment, Result
@@ -62,12 +61,17 @@ def enroll_job(opening: Opening, records: list[Record], out: str | None) -> Iter
 
 
 def identify_job(
-    opening: Opening, people: list[Person], settings: SearchSettings, out: str | None
+    opening: Opening, people: list[Probe], settings: SearchSettings, out: str | None
 ) -> Iterator[dict[str, Any]]:
     described = ("identify", run_key([record for person in people for record in person]), settings)
     with _job(opening, out, described) as (_, run):
         parts = batches((list(map(anywhere, person)) for person in people), PART)
-        return run({f"{number:06}": partial(_identified, one, settings) for number, one in enumerate(parts)})
+        return run(
+            {
+                f"{number:06}": partial(Gallery.identify_each, probes=one, settings=settings)
+                for number, one in enumerate(parts)
+            }
+        )
 
 
 def dedupe_job(opening: Opening, false_matches: float, out: str | None) -> list[Duplicate]:
@@ -124,10 +128,6 @@ def _task(opening: Opening, work: Work) -> bytes:
 def _opened(opening: Opening) -> Gallery:
     """A worker keeps its templates from one task to the next."""
     return opening.gallery()
-
-
-def _identified(people: list[Person], settings: SearchSettings, gallery: Gallery) -> Iterable[Result]:
-    return identify_each(gallery.session(), people, settings)
 
 
 def _duplicates(false_matches: float, ids: range, gallery: Gallery) -> Iterable[Result]:

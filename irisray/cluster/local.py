@@ -24,6 +24,10 @@ STAY_LOCAL = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_SERVE_ENABLE_HA_PROXY": "0",  # HAProxy would listen on every interface.
+    # These three take a third off each hop between Serve's processes.
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
     "TUNE_GLOBAL_CHECKPOINT_S": "1",  # How stale a killed search's record can be.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.pictures import draw_eye, encode
-from irisray.eye.reader import Reader
+from irisray.eye.reader import Eye, Reader
 from irisray.locations import write
 from irisray.parallel import in_order
 from irisray.results import Inspection
@@ -24,14 +25,16 @@ def inspect_each(records: list[Record], reader: Reader, pictures: Path | None = 
     def inspect(numbered: tuple[int, Record]) -> Inspection:
         number, record = numbered
         eye = record.read(reader)
-        if isinstance(eye, UnusableImage):
-            return Inspection(record.name, usable=False, reason=str(eye))
-        if pictures:
+        if pictures and isinstance(eye, Eye):
             write(pictures / picture_name(number, record), encode(draw_eye(eye)))
-        circles = {"pupil": eye.outline.pupil, "iris": eye.outline.iris} if eye.outline else {}
-        found = {name: {"x": circle.x, "y": circle.y, "r": circle.r} for name, circle in circles.items()}
-        return Inspection(
-            record.name, True, None, eye.strip.spectrum, eye.spectrum_assumed, quality=eye.quality, **found
-        )
+        return inspection_of(record, eye)
 
     return in_order(inspect, enumerate(records, 1))
+
+
+def inspection_of(record: Record, eye: Eye | UnusableImage) -> Inspection:
+    if isinstance(eye, UnusableImage):
+        return Inspection(record.name, usable=False, reason=str(eye))
+    circles = {"pupil": eye.outline.pupil, "iris": eye.outline.iris} if eye.outline else {}
+    found: dict[str, Any] = {name: {"x": circle.x, "y": circle.y, "r": circle.r} for name, circle in circles.items()}
+    return Inspection(record.name, True, None, eye.strip.spectrum, eye.spectrum_assumed, quality=eye.quality, **found)

@@ -37,7 +37,7 @@ def collect(
         if isinstance(item, Record):
             records.append(item)
         else:
-            records += (one for file in _expand(item, number, "subject" not in labels) for one in _images_in(file))
+            records += (one for file in _expand(item, number, "subject" not in labels) for one in images_in(file))
     if not records:
         raise SourceError("no images were given")
     return [_labelled(record, labels) for record in records] if labels else records
@@ -55,7 +55,7 @@ def _expand(item: ImageLike, number: int, by_layout: bool) -> Iterator[Record]:
         yield Record(str(item), place)
 
 
-def _images_in(file: Record) -> list[Record]:
+def images_in(file: Record) -> list[Record]:
     """An ISO record names each image's eye, and may hold both. Listed with an eye, it gives only that one."""
     image = file.image
     if isinstance(image, np.ndarray) or not _may_be_record(image):

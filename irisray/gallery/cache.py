@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import sqlalchemy as sql
@@ -14,11 +14,10 @@ from sqlalchemy import select
 
 from irisray.errors import GalleryError
 from irisray.gallery import schema
-from irisray.gallery.schema import entries, segments, state, templates
+from irisray.gallery.schema import entries, segments, state
 from irisray.gallery.segments import Damaged, Segment, eye_key, file_names
 from irisray.gallery.snapshot import Snapshot
-from irisray.gallery.store import Store
-from irisray.matching.calibration import Calibration
+from irisray.gallery.store import Store, in_segment, whole_entries
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
@@ -28,7 +27,9 @@ Answer = TypeVar("Answer")
 class Snapshots:
     """Whoever writes or sweeps the cache holds its lock, so nothing that was deleted can be written back."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, shard: int = 0, shards: int = 1) -> None:
+        """Segments are dealt round the shards by their numbers."""
+        self._share = shard, shards
         self._store, self._folder, self._lock = store, store.database.cache, threading.Lock()
         self._latest: Snapshot | None = None
         self._model: tuple[int, Model] | None = None
@@ -105,31 +106,35 @@ class Snapshots:
         return known
 
     def _caught_up(self, connection: sql.Connection) -> Snapshot:
-        now, (generation, model), before = (
-            connection.execute(select(state)).one(),
-            self._model_in(connection),
-            self._latest,
-        )
-        layout = (
-            before.layout if before is not None and before.model is model else make_matcher("default", model).layout
-        )
-        known, made = {one.number: one for one in before.segments} if before is not None else {}, []
-        for row in connection.execute(select(segments).order_by(segments.c.number)).all():
-            tokens, segment = (row.number, row.content, row.cut), known.get(row.number)
-            if not segment or segment.content != row.content:
-                full = now.last_id + 1 >= (row.number + 1) * schema.SEGMENT
-                if not full or not (segment := Segment.load(self._folder, tokens, layout)):
-                    earlier = known.get(row.number)
-                    segment = self._read(connection, tokens, earlier, generation, layout)
-                    if full and segment:
-                        segment.save(self._folder)
-                        segment = Segment.load(self._folder, tokens, layout) or segment
-            made += [segment] if segment else []
-        own = select(schema.calibrations).where(schema.calibrations.c.generation == generation)
-        calibrations = {
-            row.spectrum: Calibration(np.frombuffer(row.rates, "<f8"), row.templates) for row in connection.execute(own)
-        }
-        return Snapshot(now.change, generation, model, layout, made, calibrations)
+        now, before = connection.execute(select(state)).one(), self._latest
+        if before is not None and before.change == now.change:
+            return before
+        generation, model = self._model_in(connection)
+        same = before is not None and before.model is model
+        layout = before.layout if before is not None and same else make_matcher("default", model).layout
+        known = {} if before is None else {one.number: one for one in before.segments}
+        shard, shards = self._share
+        own = select(segments).where(segments.c.number % shards == shard)
+        made = [
+            self._segment(connection, row, known.get(row.number), now, layout)
+            for row in connection.execute(own.order_by(segments.c.number)).all()
+        ]
+        return Snapshot(now.change, generation, model, layout, [one for one in made if one], first=shard == 0)
+
+    def _segment(
+        self, connection: sql.Connection, row: Any, earlier: Segment | None, now: Any, layout: np.dtype
+    ) -> Segment:
+        """From memory, or else from the cache, or else from the database."""
+        if earlier and earlier.content == row.content:
+            return earlier
+        tokens, full = (row.number, row.content, row.cut), now.last_id + 1 >= (row.number + 1) * schema.SEGMENT
+        if full and (cached := Segment.load(self._folder, tokens, layout)):
+            return cached
+        segment = self._read(connection, tokens, earlier, now.generation, layout)
+        if not full or not segment:
+            return segment
+        segment.save(self._folder)
+        return Segment.load(self._folder, tokens, layout) or segment
 
     def _read(
         self,
@@ -141,15 +146,8 @@ class Snapshots:
     ) -> Segment:
         """From the database. If entries were only added since `earlier`, just those are read."""
         earlier = earlier if earlier and earlier.cut == tokens[2] else None
-        first, last = (
-            int(earlier.ids[-1]) + 1 if earlier else tokens[0] * schema.SEGMENT,
-            (tokens[0] + 1) * schema.SEGMENT - 1,
-        )
-        own = entries.outerjoin(templates, (templates.c.id == entries.c.id) & (templates.c.generation == generation))
-        wanted = select(entries.c.id, entries.c.subject, entries.c.eye, templates.c.template, templates.c.checksum)
-        rows = connection.execute(
-            wanted.select_from(own).where(entries.c.id.between(first, last)).order_by(entries.c.id)
-        ).all()
+        wanted = whole_entries(generation, with_crops=False).where(in_segment(tokens[0]))
+        rows = connection.execute(wanted.where(entries.c.id > int(earlier.ids[-1])) if earlier else wanted).all()
         blank = bytes(layout.itemsize)
         contents = b"".join(row.template if len(row.template or b"") == len(blank) else blank for row in rows)
         ids, keys = (

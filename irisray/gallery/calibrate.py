@@ -14,10 +14,11 @@ from irisray.eye.strip import Strip
 from irisray.gallery.crops import strip_again
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.schema import calibrations, crops, entries
-from irisray.gallery.search import SearchSettings, search
+from irisray.gallery.search import search
 from irisray.gallery.session import Session
 from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Event
+from irisray.interface import SearchSettings
 from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import make_matcher
 from irisray.parallel import in_order

@@ -13,8 +13,8 @@ from irisray.gallery import schema
 from irisray.gallery.schema import segments, state
 from irisray.gallery.session import Session
 from irisray.gallery.snapshot import Snapshot
-from irisray.gallery.store import checksums
-from irisray.gallery.transfer import streamed, whole_entries
+from irisray.gallery.store import checksums, whole_entries
+from irisray.gallery.transfer import streamed
 from irisray.matching.matchers import make_matcher
 from irisray.results import Check
 

@@ -13,7 +13,7 @@ import sqlalchemy as sql
 
 from irisray.errors import GalleryError
 from irisray.gallery import schema
-from irisray.locations import cache_home
+from irisray.locations import cache_home, is_service
 
 FILE = "gallery.sqlite"
 PRAGMAS = ("page_size=16384", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON", "cache_size=-65536")
@@ -157,6 +157,8 @@ class Database:
 
 
 def _postgresql(text: str) -> sql.URL:
+    if is_service(text):
+        raise GalleryError("this can't be done through the service: give the gallery's folder or its database's URL")
     try:
         url = sql.make_url(text)
     except (sql.exc.ArgumentError, ValueError):

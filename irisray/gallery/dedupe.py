@@ -8,9 +8,10 @@ import numpy as np
 from irisray.errors import SettingsError
 from irisray.eye.photo import SPECTRA
 from irisray.gallery.identification import candidates_in
-from irisray.gallery.search import SearchSettings, search
+from irisray.gallery.search import search
 from irisray.gallery.session import Session
 from irisray.gallery.snapshot import Snapshot
+from irisray.interface import SearchSettings
 from irisray.kernels import elastic
 from irisray.matching.fusion import Fusion
 from irisray.matching.matchers import Probes, matcher_of

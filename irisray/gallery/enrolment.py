@@ -2,36 +2,23 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
-from irisray.eye.pictures import encode
-from irisray.eye.strip import Strip
-from irisray.gallery.crops import outline_text
 from irisray.gallery.identification import candidates_in
-from irisray.gallery.search import SearchSettings, search
+from irisray.gallery.reading import Reading
 from irisray.gallery.session import Session
-from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Entry, Event, Fate, Superseded
-from irisray.matching.features import Grain
-from irisray.matching.matchers import bytes_of, make_matcher
+from irisray.gallery.workers import Workers
+from irisray.interface import SearchSettings
 from irisray.matching.model import Model
-from irisray.parallel import batches, in_order
-from irisray.results import Enrolment
+from irisray.parallel import batches
+from irisray.results import Candidate, Enrolment
 
 IMAGES_PER_COMMIT = 64
 CHECK = SearchSettings(fpir=0.0001, top=1)
-
-
-@dataclass(frozen=True)
-class Read:
-    """A usable image, whose entry still lacks its template."""
-
-    entry: Entry
-    strip: Strip
-    grain: Grain
+Batch = list[tuple[Record, Reading | UnusableImage]]
 
 
 def run_key(records: list[Record]) -> str:
@@ -43,21 +30,23 @@ def run_key(records: list[Record]) -> str:
 
 
 def enroll_each(
-    session: Callable[[], Session], model: Model, records: list[Record], since: int, check: bool
+    session: Callable[[], Session], workers: Workers, model: Model, records: list[Record], since: int, check: bool
 ) -> Iterator[Enrolment]:
     """Results come in order, each only after its image is safely on disk.
 
     `session` is called when there is something to store, since it may create the gallery. People who were deleted after
     change `since` stay deleted. With `check`, an eye that is someone else's is refused.
     """
-    done = 0
-    while done < len(records):
+    while records:
+        done = 0
         try:
-            for batch in batches(in_order(partial(_read, model), records[done:]), IMAGES_PER_COMMIT):
+            readings = workers.read(model, records, CHECK.freedom, keep=True)
+            for batch in batches(zip(records, readings, strict=True), IMAGES_PER_COMMIT):
                 yield from _stored(session, model, batch, since, check)
                 done += len(batch)
         except Superseded:
             model = session().model()[1]
+        records = records[done:]
 
 
 def settled(result: Enrolment, fate: Fate) -> Enrolment:
@@ -67,52 +56,44 @@ def settled(result: Enrolment, fate: Fate) -> Enrolment:
         return replace(result, status="already_enrolled", spectrum=None, spectrum_assumed=None)
     if fate == "deleted":
         reason = "this person or picture was deleted, and only a new `enroll` brings them back"
-    else:
-        reason = f"this picture is already enrolled as {fate[0]!r} ({fate[1]} eye)"
-    return replace(result, status="unusable", reason=reason)
+        return replace(result, status="unusable", reason=reason)
+    reason = f"this picture is already enrolled as {fate[0]!r} ({fate[1]} eye)"
+    return replace(result, status="unusable", reason=reason, enrolled_as=fate[0])
 
 
-def _read(model: Model, record: Record) -> tuple[Enrolment, Read | None]:
-    eye = record.read(model.reader)
-    if isinstance(eye, UnusableImage):
-        return Enrolment(record.name, *record.identity, "unusable", str(eye)), None
-    strip = eye.strip
-    entry = Entry(*record.identity, strip.spectrum, eye.digest, b"", encode(eye.crop), outline_text(eye.crop_outline))
-    result = Enrolment(record.name, *record.identity, "enrolled", None, strip.spectrum, eye.spectrum_assumed)
-    return result, Read(entry, strip, Grain.of(strip, model))
-
-
-def _stored(
-    opened: Callable[[], Session], model: Model, batch: list[tuple[Enrolment, Read | None]], since: int, check: bool
-) -> list[Enrolment]:
-    results, usable = [result for result, _ in batch], {place: one for place, (_, one) in enumerate(batch) if one}
+def _stored(opened: Callable[[], Session], model: Model, batch: Batch, since: int, check: bool) -> list[Enrolment]:
+    results = [
+        Enrolment(record.name, *record.identity, "enrolled", None, one.spectrum, one.spectrum_assumed)
+        if isinstance(one, Reading)
+        else Enrolment(record.name, *record.identity, "unusable", str(one))
+        for record, one in batch
+    ]
+    usable = {place: one for place, (_, one) in enumerate(batch) if isinstance(one, Reading)}
     if not usable:
         return results
     session = opened()
     generation, current = session.model()
     if current.fingerprint != model.fingerprint:
         raise Superseded
-    known = session.store.owners([one.entry.digest for one in usable.values()]) if check else {}
-    for place, one in list(usable.items()) if check else ():
-        if one.entry.digest not in known and (reason := session.snapshots.run(partial(_whose, session, one))):
-            results[place] = replace(results[place], status="unusable", reason=reason)
+    known = session.store.owners([one.digest for one in usable.values()]) if check else {}
+    for place, one in list(usable.items()) if check and session.store.size() else ():
+        if one.digest not in known and (other := _whose(session, current, one, results[place].subject)):
+            reason = f"this eye is already enrolled as {other.subject!r} ({other.eye} eye); --no-check enrols it anyway"
+            results[place] = replace(results[place], status="unusable", reason=reason, enrolled_as=other.subject)
             del usable[place]
-    if usable:
-        matcher, reads = make_matcher("default", model), list(usable.values())
-        templates = matcher.enrol(matcher.encode_all([one.strip for one in reads], [one.grain for one in reads]))
-        entries = [replace(one.entry, template=made) for one, made in zip(reads, bytes_of(templates), strict=True)]
-        for place, fate in zip(usable, session.store.add(entries, generation, since), strict=True):
-            results[place] = settled(results[place], fate)
+    entries = [
+        Entry(*batch[place][0].identity, one.spectrum, one.digest, one.template, one.png, one.outline)
+        for place, one in usable.items()
+    ]
+    for place, fate in zip(usable, session.store.add(entries, generation, since) if entries else (), strict=True):
+        results[place] = settled(results[place], fate)
     return results
 
 
-def _whose(session: Session, read: Read, snapshot: Snapshot) -> str | None:
-    if not len(snapshot):
-        return None
-    probe = make_matcher("default", session.model_for(snapshot.model)).probe(read.strip)
-    found = search(snapshot, [probe], CHECK, without=read.entry.subject)
+def _whose(session: Session, model: Model, reading: Reading, subject: str) -> Candidate | None:
+    found = session.workers.find(session, model, [reading.encoded], CHECK, subject)
     for other in candidates_in(session, found):
         if other.score > found.threshold(CHECK.fpir):
             session.store.log([Event("search", "refused an enrolment", other.subject)])
-            return f"this eye is already enrolled as {other.subject!r} ({other.eye} eye); --no-check enrols it anyway"
+            return other
     return None

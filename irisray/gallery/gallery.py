@@ -2,22 +2,22 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import partial
-
-from sqlalchemy import select
+from operator import attrgetter
 
 from irisray import defaults
 from irisray.data.records import Record, clean_label
 from irisray.data.sources import Source, collect
 from irisray.errors import GalleryError, SettingsError
-from irisray.gallery import calibrate, dedupe, enrolment, identification, schema
+from irisray.gallery import browsing, calibrate, dedupe, enrolment, identification, tokens
 from irisray.gallery.database import Database, Place
-from irisray.gallery.search import SearchSettings
 from irisray.gallery.session import Session
 from irisray.gallery.store import Event
+from irisray.gallery.workers import Workers
+from irisray.interface import AnyGallery, Probe, SearchSettings, one_persons, paged
 from irisray.locations import locate
-from irisray.matching.freedom import Freedom
 from irisray.matching.model import GatesLike, ModelLike, load_model
 from irisray.parallel import in_order
 from irisray.results import (
@@ -28,12 +28,14 @@ from irisray.results import (
     Enrolment,
     GalleryInfo,
     Identification,
+    Person,
     Progress,
+    Token,
     unwatched,
 )
 
 
-class Gallery:
+class Gallery(AnyGallery):
     """A folder or a PostgreSQL URL, which the first enrolment fills. Threads and processes can share it."""
 
     def __init__(
@@ -56,12 +58,6 @@ class Gallery:
         self._lock = threading.Lock()
         self._session: Session | None = None
 
-    def __enter__(self) -> "Gallery":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         """Release the database and the templates. The next call opens them again."""
         with self._lock:
@@ -73,66 +69,35 @@ class Gallery:
             self._session = self._session or Session(self.database, self._wanted, self._gates, self._actor, create)
             return self._session
 
-    def enroll(
-        self,
-        source: Source,
-        *,
-        subject: str | None = None,
-        eye: str | None = None,
-        spectrum: str | None = None,
-        check: bool = True,
-    ) -> list[Enrolment]:
-        """Add each usable image once, and say what became of every image.
-
-        If all are one person's, `check` refuses an eye that is already someone else's. After enrolling many, `dedupe`.
-        """
-        return list(self.enroll_each(collect(source, subject, eye, spectrum), check))
+    def acting(self, actor: str, workers: Workers) -> "Gallery":
+        """The same open gallery, as one caller of the service has it."""
+        other = copy(self)
+        other._session = self.session().acting(actor, workers)
+        return other
 
     def enroll_each(self, records: list[Record], check: bool = True, since: int | None = None) -> Iterator[Enrolment]:
-        """Results come in order, each only after its image is safely on disk.
-
-        Whoever is deleted after it began, or after change `since`, stays deleted, even if it is resumed.
-        """
-        check = len({record.identity[0] for record in records}) == 1 and check
+        """Whoever is deleted after it began, or after change `since`, stays deleted, even if it is resumed."""
+        check = one_persons(records) and check
         resumable = since is None and len(records) > enrolment.IMAGES_PER_COMMIT
         if resumable or self._session or self.database.exists():
             session, key = self.session(create=True), enrolment.run_key(records)
-            model = session.model()[1]
+            model, workers = session.model()[1], session.workers
             if since is None:
                 since = session.store.begin_run(key) if resumable else session.store.standing().change
         else:
-            model = load_model(self._wanted, gates=self._gates)
-        yield from enrolment.enroll_each(partial(self.session, create=True), model, records, since or 0, check)
+            model, workers = load_model(self._wanted, gates=self._gates), Workers()
+        yield from enrolment.enroll_each(partial(self.session, create=True), workers, model, records, since or 0, check)
         if resumable:
             session.store.end_run(key)
 
-    def identify(
-        self,
-        source: Source,
-        *,
-        spectrum: str | None = None,
-        fpir: float = defaults.FPIR,
-        top: int = defaults.TOP,
-        exact: bool = False,
-        shortlist: float | None = None,
-        max_rotation: float = defaults.ROTATION,
-        mirror: bool = False,
-        together: bool = False,
-    ) -> list[Identification]:
-        """Search for each image. A stranger gets a match in at most about `fpir` of searches.
-
-        Images with one `probe_id`, or with `together` all of them, are one person's and get one answer.
-        """
-        settings = SearchSettings(fpir, top, exact, shortlist, Freedom(max_rotation, mirror))
-        people = identification.people_in(collect(source, spectrum=spectrum), together)
-        return list(identification.identify_each(self.session(), people, settings))
+    def identify_each(self, probes: list[Probe], settings: SearchSettings) -> Iterator[Identification]:
+        return identification.identify_each(self.session(), probes, settings)
 
     def info(self) -> GalleryInfo:
         subjects, eyes, templates, uncropped = self.session().store.counts()
         return GalleryInfo(subjects, eyes, templates, self.session().model()[1].fingerprint, uncropped)
 
     def delete(self, *subjects: str) -> int:
-        """Remove these people's crops and templates, and return how many. One unknown subject refuses the call."""
         session = self.session()
         count = session.store.delete([clean_label("subject", subject) or "" for subject in subjects])
         session.snapshots.sweep()
@@ -175,7 +140,7 @@ class Gallery:
         """Move to this model, or to the one that ships with irisray. If it is stopped, call it again."""
         from irisray.gallery.upgrade import ENTRIES_PER_COMMIT, upgrade_each
 
-        commits = -(-self.session().store.counts()[2] // ENTRIES_PER_COMMIT)
+        commits = -(-self.session().store.size() // ENTRIES_PER_COMMIT)
         for _ in progress(upgrade_each(self.session(), load_model(model, segmenter)), commits):
             pass
         self._wanted = None
@@ -202,14 +167,23 @@ class Gallery:
             raise SettingsError(f"searches must be at least 1, not {searches}")
         return calibrate.calibrate(self.session(), None if source is None else collect(source), searches, progress)
 
-    def audit(self, subject: str | None = None) -> Iterator[AuditLine]:
-        """The log, oldest first: all of it, or what concerns one subject, even a deleted one."""
-        from irisray.gallery.transfer import streamed
+    def people(self, like: str = "") -> Iterator[Person]:
+        return paged(partial(browsing.people, self.session().store, like), "", attrgetter("subject"))
 
-        store, log, name = self.session().store, schema.audit, clean_label("subject", subject)
-        lines = select(log.c.time, log.c.actor, log.c.action, log.c.outcome, log.c.mark).order_by(log.c.id)
-        with self.database.reading() as connection:
-            for rows in streamed(
-                connection, lines if subject is None else lines.where(log.c.mark == store.mark(name or ""))
-            ):
-                yield from (AuditLine(*row) for row in rows)
+    def person(self, subject: str) -> Person:
+        return browsing.person(self.session().store, subject)
+
+    def crop(self, image: int) -> bytes:
+        return bytes(browsing.crop(self.session().store, image).png)
+
+    def audit(self, subject: str | None = None) -> Iterator[AuditLine]:
+        return paged(partial(browsing.audit_lines, self.session().store, subject), 0, attrgetter("id"))
+
+    def create_token(self, name: str, rights: Sequence[str], per_minute: int = defaults.PER_MINUTE) -> Token:
+        return tokens.create(self.session().store, name, rights, per_minute)
+
+    def tokens(self) -> list[Token]:
+        return tokens.listed(self.session().store)
+
+    def revoke_token(self, name: str) -> None:
+        tokens.revoke(self.session().store, name)

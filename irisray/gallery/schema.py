@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "1"
+REVISION = "2"
 SEGMENT = 16_384  # Consecutive ids that are cached and indexed together.
 Id = BigInteger().with_variant(Integer, "sqlite")
 metadata = MetaData()
@@ -62,6 +62,7 @@ segments = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("content", Text, nullable=False),  # New at every change.
     Column("cut", Text, nullable=False),  # New at every change but an addition.
+    Column("size", Integer, nullable=False, server_default="0"),
 )
 
 # The marks of deleted subjects and pictures, and the change that deleted them.
@@ -87,6 +88,17 @@ calibrations = Table(
     Column("generation", Integer, nullable=False),
     Column("templates", BigInteger, nullable=False),
     Column("rates", LargeBinary, nullable=False),  # Little-endian float64: see `Calibration`.
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),  # The secret's SHA-256.
+    Column("rights", Text, nullable=False),  # With spaces between them.
+    Column("per_minute", Integer, nullable=False),
+    Column("created", Text, nullable=False),
+    Column("revoked", Text),
 )
 
 # Triggers refuse to change or delete a row.

@@ -1,50 +1,25 @@
-"""Search over a snapshot: a shortlist, the full comparison, and a threshold."""
+"""A search: a shortlist, the full comparison, and a threshold. Its answer is the same for any number of shards."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from irisray import defaults
-from irisray.errors import SettingsError
-from irisray.gallery.segments import eye_key
-from irisray.gallery.shortlist import best_of_each, shortlist
-from irisray.gallery.snapshot import Snapshot
-from irisray.matching.freedom import Freedom
-from irisray.matching.matchers import Probes, cohort_of
-from irisray.matching.threshold import Strangers, check_rate, surprise_for
+from irisray.gallery import shard
+from irisray.gallery.shard import Scores, Survey
+from irisray.gallery.shortlist import WIDER, Quota, best_of_each, shortlist
+from irisray.gallery.snapshot import Snapshot, cohort_among
+from irisray.interface import SearchSettings
+from irisray.matching.fusion import Fusion
+from irisray.matching.matchers import Probes
+from irisray.matching.threshold import COHORT_SIZE, Strangers, surprise_for
 
-SMALL_GALLERY = 1000  # Up to this many templates, all are compared.
-LEAST_SHORTLIST, SHORTLIST_SHARE = 128, 0.0004
 PEOPLE_IN_FULL = 16  # In a search with several images, so many leading people have all their templates compared.
-MOST_CANDIDATES = 10_000
-
-
-@dataclass(frozen=True)
-class SearchSettings:
-    """`shortlist` forces one of that many templates, or below 1 of that share of the gallery."""
-
-    fpir: float = defaults.FPIR
-    top: int = defaults.TOP
-    exact: bool = False
-    shortlist: float | None = None
-    freedom: Freedom = field(default_factory=Freedom)
-
-    def __post_init__(self) -> None:
-        check_rate("fpir", self.fpir)
-        if not 1 <= self.top <= MOST_CANDIDATES:
-            raise SettingsError(f"top must be at least 1 and at most {MOST_CANDIDATES}, not {self.top}")
-        if self.shortlist is not None and (self.exact or not 0 < self.shortlist < math.inf):
-            raise SettingsError("shortlist must be a positive count or share, and can't go with exact")
-
-    def to_compare(self, size: int) -> int:
-        """How many of a gallery's templates get the full comparison."""
-        if self.shortlist is not None:
-            return min(size, max(1, int(self.shortlist * size if self.shortlist < 1 else self.shortlist)))
-        if self.exact or size <= SMALL_GALLERY:
-            return size
-        return min(size, max(LEAST_SHORTLIST, int(SHORTLIST_SHARE * size), 4 * self.top))
+Step = Callable[[Snapshot, Sequence[Probes]], Any]
+Shards = Callable[[Step], list[Any]]  # Has every shard take a step with the person's images, or fails.
 
 
 @dataclass(frozen=True)
@@ -55,6 +30,7 @@ class Found:
     scores: list[float]
     compared: int
     strangers: Strangers  # On the scale of the scores.
+    size: int  # How many templates were searched.
     chances: float  # How many comparisons the best of the scores amounts to.
 
     def threshold(self, fpir: float) -> float:
@@ -62,46 +38,61 @@ class Found:
 
 
 def search(snapshot: Snapshot, images: Sequence[Probes], settings: SearchSettings, without: str | None = None) -> Found:
-    """For one person's images, each a `Probes` of one. The subject `without` is passed over."""
-    own = snapshot.places_of(np.array([eye_key(without)])) if without else np.empty(0, np.int64)
-    count = settings.to_compare(len(snapshot) - len(own))
-    if count < len(snapshot) - len(own):
-        places = np.unique(np.concatenate([shortlist(snapshot, image, count, own) for image in images]))
-    else:
-        places = np.delete(np.arange(len(snapshot)), own)
-    cohort = snapshot.cohort()
-    cohort = cohort if len(cohort) else cohort_of(snapshot.model, snapshot.layout)
-    scores, laws = zip(*(_compare(snapshot, image, places, cohort) for image in images), strict=True)
-    best, chances = scores[0], 1.0
-    if len(images) > 1:
-        (places, best), chances = _together(snapshot, images, laws, places, scores), 1.5
-    chosen = best_of_each(snapshot.column("keys", places), best, settings.top)
-    ids = snapshot.column("ids", places)[chosen]
-    return Found(ids.tolist(), best[chosen].tolist(), len(places), laws[0], chances * (len(snapshot) - len(own)))
+    """For one person's images, each a `Probes` of one, in a whole gallery. The subject `without` is passed over."""
+    fusion = images[0].matcher.fusion
+    return search_shards(lambda step: [step(snapshot, images)], len(snapshot), len(images), fusion, settings, without)
 
 
-def _compare(snapshot: Snapshot, image: Probes, places: np.ndarray, cohort: np.ndarray) -> tuple[np.ndarray, Strangers]:
-    evidence = snapshot.mapped(lambda some: image.evidence(some)[0], places, cohort)
-    fusion = image.matcher.fusion
-    return fusion(evidence[: len(places)]), Strangers(evidence[len(places) :], fusion)
+def search_shards(
+    shards: Shards, total: int, images: int, fusion: Fusion, settings: SearchSettings, without: str | None
+) -> Found:
+    """`total` sizes the shortlist. The threshold goes by what the shards say that they hold."""
+    surveys, listed = _shortlisted(shards, total, settings.to_compare(total), without)
+    offered, keys = _by_id(one.cohort for one in surveys)
+    cohort = offered[cohort_among(keys)]
+    cohort = cohort if len(cohort) == COHORT_SIZE else cohort[:0]
+    eyes = max(settings.top, 3 * PEOPLE_IN_FULL) if images > 1 else settings.top
+    answers = shards(partial(shard.compare, listed, cohort, eyes, without))
+    laws = [Strangers(own, fusion) for own in _by_id(one.cohort for one in answers)[1].swapaxes(0, 1)]
+    found, compared = Scores(*_by_id(one.best for one in answers)), sum(one.compared for one in answers)
+    size = sum(one.size for one in surveys)
+    if images > 1:
+        found = _together(shards, found, laws)
+        compared += 0 if listed is None else len(np.setdiff1d(found.ids, listed))
+    chosen = best_of_each(found.keys, found.scores[:, 0], settings.top)
+    chances = size * (1.5 if images > 1 else 1)
+    return Found(found.ids[chosen].tolist(), found.scores[chosen, 0].tolist(), compared, laws[0], size, chances)
 
 
-def _together(
-    snapshot: Snapshot,
-    images: Sequence[Probes],
-    laws: Sequence[Strangers],
-    places: np.ndarray,
-    scores: Sequence[np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]:
-    """These places and the leading people's others, with one score for each, on the first image's scale."""
-    keys, known = snapshot.column("keys", places), np.array(list(map(Strangers.surprise_at, laws, scores)))
-    leading = keys[best_of_each(keys >> 2, known.max(axis=0), PEOPLE_IN_FULL)]
-    others = np.setdiff1d(snapshot.places_of(leading), places)
-    templates = snapshot.take(others)
-    more = [law.surprise_at(image.scores(templates)[0]) for image, law in zip(images, laws, strict=True)]
-    places, order = np.unique(np.r_[places, others], return_index=True)
-    surprises = np.hstack([known, more])[:, order]
-    return places, laws[0].scores_at(_fused(surprises, snapshot.column("keys", places), leading))
+def _shortlisted(shards: Shards, total: int, count: int, without: str | None) -> tuple[list[Survey], np.ndarray | None]:
+    """With the sorted ids that any image chose, or None if all are to be compared."""
+    if count >= total:
+        return shards(partial(shard.survey, None, without)), None
+    for lopsided in (False, True):
+        surveys = shards(partial(shard.survey, Quota(count, total, lopsided), without))
+        images = list(zip(*(one.nominees for one in surveys), strict=True))
+        enough = min(WIDER * count, sum(one.size for one in surveys))
+        if all(sum(len(one.ids) for one in own) >= enough for own in images):
+            break
+    return surveys, np.unique(np.concatenate([shortlist(own, count) for own in images]))
+
+
+def _by_id(parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    """Tables whose first column is an id, as one that has each id once, in order."""
+    columns = list(map(np.concatenate, zip(*parts, strict=True)))
+    order = np.unique(columns[0], return_index=True)[1]
+    return [column[order] for column in columns]
+
+
+def _together(shards: Shards, found: Scores, laws: Sequence[Strangers]) -> Scores:
+    """These templates and the leading people's others, with one score for each, on the first image's scale."""
+
+    def surprises(some: Scores) -> np.ndarray:
+        return np.array(list(map(Strangers.surprise_at, laws, some.scores.T)))
+
+    leading = found.keys[best_of_each(found.keys >> 2, surprises(found).max(axis=0), PEOPLE_IN_FULL)]
+    found = Scores(*_by_id([found, *shards(partial(shard.compare_people, leading))]))
+    return found._replace(scores=laws[0].scores_at(_fused(surprises(found), found.keys, leading))[:, None])
 
 
 def _fused(surprises: np.ndarray, keys: np.ndarray, leading: np.ndarray) -> np.ndarray:

@@ -2,12 +2,16 @@
 
 import getpass
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 from irisray.errors import ModelError
 from irisray.gallery.cache import Snapshots
 from irisray.gallery.database import Database
-from irisray.gallery.store import Store
+from irisray.gallery.store import Store, Superseded
+from irisray.gallery.workers import Answer, Workers
 from irisray.matching.model import GatesLike, Model, load_model
 
 
@@ -20,6 +24,20 @@ class Session:
         self.store = Store(database, actor or _user(), load_model(wanted, gates=gates) if create else None)
         self.snapshots, self._wanted, self._gates = Snapshots(self.store), wanted, gates
         self._latest: tuple[Model, Model] | None = None
+        self.workers = Workers()
+
+    def acting(self, actor: str, workers: Workers) -> "Session":
+        """The same gallery, for another caller."""
+        other = copy(self)
+        other.store, other.workers = copy(self.store), workers
+        other.store.actor = actor
+        return other
+
+    def with_model(self, work: Callable[[Model], Answer]) -> Answer:
+        """It is done again if an upgrade ends meanwhile."""
+        while True:
+            with suppress(Superseded):
+                return work(self.model()[1])
 
     def model(self) -> tuple[int, Model]:
         """With the generation of the templates that it makes."""

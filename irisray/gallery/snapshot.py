@@ -1,4 +1,4 @@
-"""A gallery at one change, as searches see it."""
+"""A gallery, or one shard of it, at one change, as searches see it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from irisray.gallery.segments import Segment
-from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import AT_ONCE, joined
 from irisray.matching.model import Model
 from irisray.matching.threshold import COHORT_SIZE
@@ -23,11 +22,12 @@ class Snapshot:
     model: Model
     layout: np.dtype
     segments: list[Segment]
-    calibrations: dict[str, Calibration] = field(default_factory=dict)  # By the probes' spectrum.
-    _cohort: np.ndarray | None = field(default=None, init=False)
+    first: bool = True  # Whether it is the first shard, or the only one.
+    _cohort: tuple[np.ndarray, np.ndarray, np.ndarray] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.starts = np.cumsum([0, *map(len, self.segments)])
+        self._firsts = [one.ids[0] for one in self.segments[1:]]
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -48,16 +48,26 @@ class Snapshot:
         """Of the ids from `first` up to `end`."""
         return np.arange(*sum((np.searchsorted(one.ids, (first, end)) for one in self.segments), np.zeros(2, int)))
 
-    def cohort(self) -> np.ndarray:
-        """One template of each of the eyes with the lowest keys, or none if there are too few."""
+    def places_at(self, ids: np.ndarray) -> np.ndarray:
+        """Of those of these sorted ids that are here."""
+        found = [np.empty(0, np.int64)]
+        for segment, start, own in zip(
+            self.segments, self.starts, np.split(ids, np.searchsorted(ids, self._firsts)), strict=False
+        ):
+            rows = np.searchsorted(segment.ids[:-1], own)
+            found.append(start + rows[segment.ids[rows] == own])
+        return np.concatenate(found)
+
+    @property
+    def cohort(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The ids, keys and templates that it offers to the threshold's cohort."""
         if self._cohort is None:
             # Keys are evenly spread, so few are below this.
             for limit in (2**63 * 2 * COHORT_SIZE // (len(self) + 2 * COHORT_SIZE + 1), 2**63 - 1):
                 places = self._where(partial(np.greater_equal, limit))
-                firsts = np.unique(self.column("keys", places), return_index=True)[1]
-                if len(firsts) >= COHORT_SIZE:
+                if len(places := places[cohort_among(self.column("keys", places))]) == COHORT_SIZE:
                     break
-            self._cohort = self.take(np.sort(places[firsts[: COHORT_SIZE if len(firsts) >= COHORT_SIZE else 0]]))
+            self._cohort = self.column("ids", places), self.column("keys", places), self.take(places)
         return self._cohort
 
     def mapped(
@@ -71,7 +81,7 @@ class Snapshot:
             return work(joined([self.take(places[start:stop]), last[first:end]]))
 
         def share(some: slice) -> np.ndarray:
-            starts = range(some.start, some.stop, AT_ONCE)
+            starts = range(some.start, max(some.stop, 1), AT_ONCE)
             return np.concatenate([chunk(start, min(start + AT_ONCE, some.stop)) for start in starts])
 
         return np.concatenate(shared_out(share, len(places) + len(last), cores(), least=256))
@@ -86,3 +96,8 @@ class Snapshot:
         for segment, start, first, last in zip(self.segments, self.starts, cuts, cuts[1:], strict=False):
             if first < last:
                 yield segment, places[first:last] - start
+
+
+def cohort_among(keys: np.ndarray) -> np.ndarray:
+    """Where each of the eyes with the lowest keys first comes, in order."""
+    return np.sort(np.unique(keys, return_index=True)[1][:COHORT_SIZE])

@@ -13,10 +13,11 @@ import numpy as np
 import sqlalchemy as sql
 from sqlalchemy import func, select
 
-from irisray.errors import GalleryError
+from irisray.errors import GalleryError, NotFound
 from irisray.gallery import schema
 from irisray.gallery.database import Database
 from irisray.gallery.schema import audit, crops, entries, models, runs, segments, state, templates, tombstones
+from irisray.matching.calibration import Calibration
 from irisray.matching.model import Model
 
 Label = tuple[str, str]  # Subject and eye.
@@ -85,8 +86,8 @@ class Store:
     def add(self, batch: Sequence[Entry], generation: int, since: int) -> list[Fate]:
         """Store the new pictures, but for the people and pictures that were deleted after change `since`."""
         marks = [(self.mark(entry.subject), self.mark(entry.digest, "picture")) for entry in batch]
-        with self.changing() as (connection, now):
-            if now.generation != generation:
+        with self.changing() as (connection, standing):
+            if standing.generation != generation:
                 raise Superseded
             owners = self._owners(connection, [entry.digest for entry in batch])
             buried = select(tombstones).where(tombstones.c.mark.in_([mark for both in marks for mark in both]))
@@ -99,23 +100,23 @@ class Store:
                     owners[entry.digest] = (entry.subject, entry.eye)
                     new.append(entry)
             if new:
-                self._insert(connection, new, now)
+                self._insert(connection, new, standing)
             return fates
 
     def delete(self, subjects: Sequence[str]) -> int:
         """Remove everything of these people, or nothing if one is unknown. Returns how many templates went."""
-        with self.changing() as (connection, now):
+        with self.changing() as (connection, standing):
             gone = {
                 one: connection.execute(entries.delete().where(entries.c.subject == one).returning(entries)).all()
                 for one in dict.fromkeys(subjects)
             }
             if unknown := ", ".join(repr(subject) for subject, rows in gone.items() if not rows):
-                raise GalleryError(f"{self.database.name} has no subject {unknown}: nothing was deleted")
+                raise NotFound(f"the gallery has no subject {unknown}: nothing was deleted")
             for subject, rows in gone.items():
                 marks = [self.mark(subject), *(self.mark(row.digest, "picture") for row in rows)]
                 connection.execute(tombstones.delete().where(tombstones.c.mark.in_(marks)))
-                connection.execute(tombstones.insert(), [{"mark": mark, "change": now.change} for mark in marks])
-                renew(connection, {row.id // schema.SEGMENT for row in rows}, cut=True)
+                connection.execute(tombstones.insert(), [{"mark": mark, "change": standing.change} for mark in marks])
+            renew(connection, {row.id // schema.SEGMENT for rows in gone.values() for row in rows}, cut=True)
             self.log((Event("delete", f"{len(rows)} templates", one) for one, rows in gone.items()), connection)
         return sum(map(len, gone.values()))
 
@@ -131,6 +132,25 @@ class Store:
             )
             return {number: (subject, eye) for number, subject, eye in rows}
 
+    def size(self) -> int:
+        """How many templates there are. It is quick, unlike `counts`."""
+        return sum(self.sizes(shards=1))
+
+    def sizes(self, shards: int) -> list[int]:
+        shard = (segments.c.number % sql.literal_column(str(int(shards)))).label("shard")
+        with self.database.reading() as connection:
+            held = {
+                row[0]: row[1] for row in connection.execute(select(shard, func.sum(segments.c.size)).group_by(shard))
+            }
+        return [int(held.get(number, 0)) for number in range(shards)]
+
+    def calibration(self, spectrum: str) -> Calibration | None:
+        """For probes of this spectrum, if one was made since the last upgrade."""
+        own = schema.calibrations.join(state, schema.calibrations.c.generation == state.c.generation)
+        with self.database.reading() as connection:
+            row = connection.execute(own.select().where(schema.calibrations.c.spectrum == spectrum)).first()
+        return Calibration(np.frombuffer(row.rates, "<f8"), row.templates) if row else None
+
     def counts(self) -> tuple[int, int, int, int]:
         """Subjects, eyes, templates, and templates with no crop."""
         bare = func.count().filter(entries.c.origin == "template").label("bare")
@@ -145,9 +165,9 @@ class Store:
 
     def begin_run(self, key: str) -> int:
         """The change at which this enrolment first began."""
-        with self.changing() as (connection, now):
+        with self.changing() as (connection, standing):
             if (since := connection.scalar(select(runs.c.change).where(runs.c.key == key))) is None:
-                connection.execute(runs.insert().values(key=key, change=(since := now.change)))
+                connection.execute(runs.insert().values(key=key, change=(since := standing.change)))
         return int(since)
 
     def end_run(self, key: str) -> None:
@@ -164,7 +184,7 @@ class Store:
             with self.database.writing() as own:
                 self.log(events, own)
             return
-        shared = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "actor": self.actor}
+        shared = {"time": now(), "actor": self.actor}
         rows = [shared | {"action": act, "outcome": end, "mark": one and self.mark(one)} for act, end, one in events]
         if rows:
             connection.execute(audit.insert(), rows)
@@ -173,17 +193,21 @@ class Store:
         known = select(entries.c.digest, entries.c.subject, entries.c.eye).where(entries.c.digest.in_(digests))
         return {digest: (subject, eye) for digest, subject, eye in connection.execute(known)}
 
-    def _insert(self, connection: sql.Connection, new: list[Entry], now: Any) -> None:
-        ids = range(now.last_id + 1, now.last_id + 1 + len(new))
+    def _insert(self, connection: sql.Connection, new: list[Entry], standing: Any) -> None:
+        ids = range(standing.last_id + 1, standing.last_id + 1 + len(new))
         connection.execute(state.update().values(last_id=ids[-1]))
         rows = [vars(entry) | {"id": number, "origin": entry.origin} for number, entry in zip(ids, new, strict=True)]
         for table, own in ((entries, rows), (crops, [row for row in rows if row["png"] is not None])):
             if own:
                 connection.execute(table.insert(), [{name: row[name] for name in table.c.keys()} for row in own])  # noqa: SIM118
-        put_templates(connection, ids, now.generation, [entry.template for entry in new])
+        put_templates(connection, ids, standing.generation, [entry.template for entry in new])
         renew(connection, range(ids[0] // schema.SEGMENT, ids[-1] // schema.SEGMENT + 1), cut=False)
         counts = Counter(entry.subject for entry in new).items()
         self.log((Event("enrol", f"{count} templates", subject) for subject, count in counts), connection)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def checksums(rows: np.ndarray) -> np.ndarray:
@@ -210,9 +234,25 @@ def renew(connection: sql.Connection, numbers: Iterable[int], cut: bool) -> None
     """Tell every cache that these segments have changed."""
     for number in numbers:
         token = secrets.token_hex(16)
-        tokens = {"content": token, "cut": token} if cut else {"content": token}
-        if not connection.execute(segments.update().where(segments.c.number == number).values(tokens)).rowcount:
-            connection.execute(segments.insert().values(number=number, content=token, cut=token))
+        row = {"content": token, "size": select(func.count()).where(in_segment(number)).scalar_subquery()}
+        update = segments.update().where(segments.c.number == number).values(row | ({"cut": token} if cut else {}))
+        if not connection.execute(update).rowcount:
+            connection.execute(segments.insert().values(number=number, cut=token, **row))
+
+
+def in_segment(number: int) -> sql.ColumnElement[bool]:
+    return entries.c.id.between(number * schema.SEGMENT, (number + 1) * schema.SEGMENT - 1)
+
+
+def whole_entries(generation: Any, with_crops: bool = True) -> sql.Select:
+    """With the id, the fields of an `Entry`, and the template's checksum."""
+    own = (templates.c.id == entries.c.id) & (templates.c.generation == generation)
+    rows = select(entries, templates.c.template, templates.c.checksum).outerjoin(templates, own).order_by(entries.c.id)
+    return (
+        rows.add_columns(crops.c.png, crops.c.outline).outerjoin(crops, crops.c.id == entries.c.id)
+        if with_crops
+        else rows
+    )
 
 
 def _begin(connection: sql.Connection, model: Model) -> None:

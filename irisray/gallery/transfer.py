@@ -17,9 +17,9 @@ from irisray.gallery import schema
 from irisray.gallery.crops import strip_again
 from irisray.gallery.database import Database
 from irisray.gallery.enrolment import settled
-from irisray.gallery.schema import crops, entries, state, templates
+from irisray.gallery.schema import state
 from irisray.gallery.session import Session
-from irisray.gallery.store import Entry, Event, Store, Superseded
+from irisray.gallery.store import Entry, Event, Store, Superseded, whole_entries
 from irisray.locations import Location, writing
 from irisray.matching.matchers import Matcher, bytes_of, make_matcher, sound
 from irisray.parallel import in_order
@@ -55,13 +55,6 @@ def streamed(connection: sql.Connection, query: sql.Select) -> Iterator[Any]:
     return connection.execute(query, execution_options={"yield_per": ROWS_AT_ONCE}).partitions(ROWS_AT_ONCE)
 
 
-def whole_entries(generation: Any) -> sql.Select:
-    """With the id, every field of an `Entry`, and the template's checksum."""
-    own = (templates.c.id == entries.c.id) & (templates.c.generation == generation)
-    columns = (entries, templates.c.template, templates.c.checksum, crops.c.png, crops.c.outline)
-    return select(*columns).select_from(entries.outerjoin(templates, own).outerjoin(crops)).order_by(entries.c.id)
-
-
 def export_entries(store: Store, file: Location, with_crops: bool) -> int:
     if file.suffix.lower() != ".parquet":
         raise SettingsError(f"an export is a .parquet file, not {file}")
@@ -74,9 +67,8 @@ def export_entries(store: Store, file: Location, with_crops: bool) -> int:
     ):
         generation = connection.scalar(select(state.c.generation))
         fixed = {"model": store.model(connection, generation).fingerprint}
-        left_out = {} if with_crops else {"png": None, "outline": None}
-        for rows in streamed(connection, whole_entries(generation)):
-            writer.write_table(pa.Table.from_pylist([row._asdict() | fixed | left_out for row in rows], COLUMNS))
+        for rows in streamed(connection, whole_entries(generation, with_crops)):
+            writer.write_table(pa.Table.from_pylist([row._asdict() | fixed for row in rows], COLUMNS))
             count += len(rows)
     return count
 

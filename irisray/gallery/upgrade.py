@@ -12,8 +12,7 @@ from irisray.eye.strip import Strip
 from irisray.gallery.crops import strip_again
 from irisray.gallery.schema import entries, models, segments, state, templates
 from irisray.gallery.session import Session
-from irisray.gallery.store import Event, Store, put_model, put_templates, renew
-from irisray.gallery.transfer import whole_entries
+from irisray.gallery.store import Event, Store, put_model, put_templates, renew, whole_entries
 from irisray.matching.matchers import bytes_of, make_matcher
 from irisray.matching.model import Model
 from irisray.parallel import in_order
@@ -34,7 +33,7 @@ def upgrade_each(session: Session, model: Model) -> Iterator[int]:
         while not _switched(store, generation, last, model):
             with store.database.reading() as connection:
                 rows = connection.execute(
-                    whole_entries(current).where(entries.c.id > last).limit(ENTRIES_PER_COMMIT)
+                    whole_entries(current, with_crops=not alike).where(entries.c.id > last).limit(ENTRIES_PER_COMMIT)
                 ).all()
             if not rows:
                 continue

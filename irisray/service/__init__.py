@@ -1,1 +1,1 @@
-"""The HTTP API, on Ray Serve."""
+"""The HTTP API and its console, on Ray Serve."""

@@ -1,0 +1,107 @@
+"""One request's calls to the encoders and the shards. The gallery's code makes them from a thread."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from functools import partial
+from typing import Any, Self
+
+from ray.exceptions import RayActorError, RayError, RayTaskError
+from ray.serve.exceptions import RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from irisray.data.records import Record
+from irisray.errors import ShardUnavailable, UnusableImage
+from irisray.gallery.reading import Reading
+from irisray.gallery.search import Found, Step, search, search_shards
+from irisray.gallery.session import Session
+from irisray.gallery.store import Superseded
+from irisray.gallery.workers import Answer, Workers
+from irisray.interface import SearchSettings
+from irisray.matching.freedom import Freedom
+from irisray.matching.matchers import Encoded
+from irisray.matching.model import Model
+
+Call = tuple[DeploymentHandle, tuple[Any, ...]]
+MOST_UPGRADES = 64  # Calls that may meet another model. More means that the parts don't share a gallery.
+
+
+class RemoteWorkers(Workers):
+    """Replicas return their refusals and don't raise them, since Ray would wrap them and log a traceback."""
+
+    def __init__(
+        self, reader: DeploymentHandle, runner: DeploymentHandle, shards: Sequence[DeploymentHandle], timeout: float
+    ) -> None:
+        self._reader, self._runner, self._shards, self._timeout = reader, runner, shards, timeout
+        self._loop, self._left, self._upgrades = asyncio.get_running_loop(), False, 0
+        self._pending: set[Future] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left = True
+        for future in list(self._pending):
+            future.cancel()
+
+    def read(
+        self, model: Model, records: list[Record], freedom: Freedom, keep: bool
+    ) -> Iterator[Reading | UnusableImage]:
+        calls = [(self._reader, (model.checksum, record, freedom, keep)) for record in records]
+        return iter(self._answers(calls, UnusableImage))
+
+    def find(
+        self, session: Session, model: Model, images: Sequence[Encoded], settings: SearchSettings, without: str | None
+    ) -> Found:
+        def shards(step: Step) -> list[Any]:
+            return self._answers([(one, (model.checksum, step, images, settings.freedom)) for one in self._shards])
+
+        if len(self._shards) == 1:  # It can take every step in one call.
+            found: Found = shards(partial(search, settings=settings, without=without))[0]
+            return found
+        return search_shards(shards, session.store.size(), len(images), model.fusions["default"], settings, without)
+
+    def run(self, model: Model, work: Callable[[Model], Answer]) -> Answer:
+        answer: Answer = self._answers([(self._runner, (model.checksum, work))])[0]
+        return answer
+
+    def _answers(self, calls: list[Call], *allowed: type[Exception]) -> list[Any]:
+        futures = [asyncio.run_coroutine_threadsafe(self._call(*one), self._loop) for one in calls]
+        self._pending.update(futures)
+        try:
+            if self._left:
+                raise CancelledError
+            answers = [future.result() for future in futures]
+        finally:
+            self._pending.difference_update(futures)
+            for future in futures:
+                future.cancel()
+        for answer in answers:
+            self._upgrades += isinstance(answer, Superseded)
+            if self._upgrades > MOST_UPGRADES:
+                raise ShardUnavailable("the service's parts have different models: do all nodes reach one database?")
+            if isinstance(answer, Exception) and not isinstance(answer, allowed):
+                raise answer
+        return answers
+
+    async def _call(self, handle: DeploymentHandle, arguments: tuple[Any, ...]) -> Any:
+        """No call changes anything, so one whose replica is lost is made again, until the time is up."""
+        name = handle.deployment_name
+        try:
+            async with asyncio.timeout(self._timeout):
+                for last in (False, False, True):
+                    response = handle.remote(*arguments)
+                    try:
+                        return await response
+                    except asyncio.CancelledError:
+                        response.cancel()
+                        raise
+                    except RayActorError:
+                        if last:
+                            raise
+        except TimeoutError:
+            raise ShardUnavailable(f"{name} didn't answer within {self._timeout:g} seconds") from None
+        except RayTaskError:
+            raise
+        except (RayError, RayServeException) as error:
+            raise ShardUnavailable(f"{name} can't answer ({type(error).__name__})") from None
