@@ -20,8 +20,8 @@ test: install
 	$(BIN)/pytest
 
 test-long: install
-	command -v strace && command -v ip && ls /usr/lib/postgresql/*/bin/initdb \
-		|| (apt-get update && apt-get install -y strace iproute2 postgresql)
+	command -v strace && command -v ip && command -v chromium && ls /usr/lib/postgresql/*/bin/initdb \
+		|| (apt-get update && apt-get install -y strace iproute2 postgresql chromium)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[long]'
 	$(BIN)/pytest -m long
 

@@ -143,6 +143,10 @@ class Client(AnyGallery):
             for record, one in zip(records, (one for part in parts for one in part), strict=True)
         ]
 
+    def state(self) -> dict[str, Any]:
+        """The encoders and shards that are running. Raises a `GalleryError` unless the service is ready."""
+        return dict(self._ask("GET", "ready").json())
+
     def info(self) -> GalleryInfo:
         return _parsed(GalleryInfo, self._ask("GET", "gallery").json())
 

@@ -181,37 +181,55 @@ def s3(monkeypatch):
     server.stop()
 
 
+class Postgres:
+    """Debian's server. It refuses to run as root, so in a user namespace it gets one of its own."""
+
+    def __init__(self, host, port, namespaced=False):
+        self.host, self.port, self.password = host, port, secrets.token_hex(8)
+        self.before = ["unshare", "--map-user=1000", "--map-group=1000"] if namespaced else []
+        self.user = "postgres" if os.geteuid() == 0 and not namespaced else None
+
+    def __enter__(self):
+        self.folder = tempfile.mkdtemp()
+        Path(self.folder, "password").write_text(self.password)
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ("--username=eyes", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
+        assert self.launch("initdb", "data", *options).wait() == 0
+        Path(self.folder, "data/pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop(signal.SIGQUIT)
+        shutil.rmtree(self.folder)
+
+    def launch(self, program, *arguments):
+        command = [*self.before, max(Path("/usr/lib/postgresql").glob("*/bin")) / program, *map(str, arguments)]
+        return subprocess.Popen(
+            command, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+
+    def start(self):
+        self.server = self.launch("postgres", "-D", "data", "-h", self.host, "-p", self.port, "-k", "")
+        wait_until(lambda: not self.launch("pg_isready", "-h", self.host, "-p", self.port, "-U", "eyes").wait())
+
+    def stop(self, how):
+        self.server.send_signal(how)
+        self.server.wait()
+
+    def create(self):
+        """The URL of a new database."""
+        address = f"postgresql://eyes:{self.password}@{self.host}:{self.port}/"
+        with psycopg.connect(address + "postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := f'g{secrets.token_hex(8)}')}")
+        return address + name
+
+
 @pytest.fixture(scope="session")
 def postgres():
-    """Debian's server, which refuses to run as root. Each call gives the URL of a new database."""
-    programs, (port,) = max(Path("/usr/lib/postgresql").glob("*/bin")), free_ports(1)
-    user, password = "postgres" if os.geteuid() == 0 else None, secrets.token_hex(8)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(password)
-        if user:
-            shutil.chown(folder, user)
-        quiet = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        options = ("--username=eyes", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
-        subprocess.run([programs / "initdb", "data", *options], check=True, **quiet)
-        with subprocess.Popen(
-            [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""], **quiet
-        ) as server:
-            wait_until(
-                lambda: (
-                    not subprocess.run(
-                        [programs / "pg_isready", "-h", "127.0.0.1", "-p", str(port)], **quiet
-                    ).returncode
-                )
-            )
-            address = f"postgresql://eyes:{password}@127.0.0.1:{port}/"
-
-            def create():
-                with psycopg.connect(address + "postgres", autocommit=True) as connection:
-                    connection.execute(f"CREATE DATABASE {(name := f'g{secrets.token_hex(8)}')}")
-                return address + name
-
-            yield create
-            server.send_signal(signal.SIGQUIT)
+    with Postgres("127.0.0.1", *free_ports(1)) as server:
+        yield server.create
 
 
 def run(*arguments, before=()):

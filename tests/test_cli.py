@@ -124,7 +124,7 @@ def test_names_stay_text_in_terminals_and_spreadsheets(cli, mixed, monkeypatch):
 
 def test_bench_measures_both_peers_on_a_gallery_that_it_builds_once(cli, monkeypatch):
     monkeypatch.setattr("irisray.benchmark.population.CHUNK", 550)
-    rows = cli("bench", "--size", 1100, "--json").objects
+    rows = cli("bench", "--search", "--size", 1100, "--json").objects
     assert [row["peer"].split()[1].strip(",") for row in rows if row["case"] == "default search"] == [
         "IndexBinaryFlat",
         "IndexFlatIP",
@@ -135,7 +135,7 @@ def test_bench_measures_both_peers_on_a_gallery_that_it_builds_once(cli, monkeyp
             row["peer_ms"] / row["ms"],
             "distinct simulated eyes",
         )
-    monkeypatch.delattr("irisray.benchmark.population.Population._encoded")
+    monkeypatch.delattr("irisray.benchmark.population.in_order")
     monkeypatch.setattr("irisray.benchmark.search.CHUNK", 1100)
     (row,) = cli("bench", "--shortlist", "--size", 20_000, "--json").objects
     assert (row["case"], "recombined" in row["gallery"]) == ("shortlist", True)

@@ -3,27 +3,21 @@
 import contextlib
 import csv
 import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 import tomli_w
 import torch
 from servers import IRISRAY, finished, run
 from torch.nn import functional
-from training_help import TINY, train
+from training_help import STEADY, TINY, assert_same_weights, train
 
 import irisray
 from irisray.gan.perceptual import Perception, load_vgg
 from irisray.matching.model import load_model
-from irisray.training.photos import Photos
 
 long = pytest.mark.long
-# Adam's first steps are all of one size, so a wrong gradient moves a weight by about the rate, and rounding doesn't.
-STEADY = {"steps": 3, "decay": False, "learning_rate": 1e-3, "frozen_norms": True, "validation_share": 0.0}
 
 
 @pytest.fixture
@@ -33,12 +27,6 @@ def config(tmp_path, vgg):
         return "--config", str(file)
 
     return write
-
-
-def assert_same_weights(first, second):
-    trained = [name for name in first.arrays if name.startswith(("generators", "discriminators", "cgan-1"))]
-    apart = np.concatenate([np.abs(first.arrays[name] - second.arrays[name]).ravel() for name in trained])
-    assert np.mean(apart > 1e-4) < 0.002
 
 
 @pytest.mark.parametrize(("part", "some"), [("cpgan", "rebuilt"), pytest.param("cgan", "perceived", marks=long)])
@@ -84,23 +72,6 @@ def test_a_job_trains_on_photos_with_its_checkpoints_on_s3(cluster, s3, config, 
     done = run("translate", people / "nir.csv", "--model", "s3://eyes/run", "--out", tmp_path / "pictures")
     assert "Wrote 16 pictures" in done.stdout
     assert "step 2," not in finished(cluster("train.py", *arguments, variables=s3.variables))
-
-
-@long
-def test_two_nodes_train_what_one_process_does(config, people, vgg, tmp_path):
-    job = [
-        "train.py",
-        "cpgan",
-        people / "all.csv",
-        *config("cpgan", batch=2, rebuilt=1, **STEADY),
-        "--out",
-        tmp_path / "two",
-    ]
-    isolated = ["unshare", "--map-root-user", "--net", sys.executable, Path(__file__).with_name("two_nodes.py")]
-    done = subprocess.run([*isolated, *job], capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
-    one = train("cpgan", tmp_path / "one", STEADY | {"batch": 4, "rebuilt": 2}, photos=Photos(people / "all.csv"))
-    assert_same_weights(load_model(tmp_path / "two"), one)
 
 
 def trials_in(folder):

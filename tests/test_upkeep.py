@@ -1,10 +1,7 @@
 """Exports, upgrades, duplicates, calibration and several images of one person, on each kind of database."""
 
 import json
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -204,13 +201,5 @@ def test_jobs_enrol_search_and_dedupe_and_do_nothing_twice(cluster, postgres, tm
 
 
 @long
-def test_a_job_on_one_node_takes_sqlite_and_on_two_refuses_it(cluster, strips, tmp_path):
+def test_a_job_on_one_node_takes_sqlite(cluster, strips, tmp_path):
     assert "64 enrolled" in finished(cluster("enroll.py", tmp_path / "one", strips))
-    isolated = ["unshare", "--map-root-user", "--net", sys.executable, Path(__file__).with_name("two_nodes.py")]
-    done = subprocess.run(
-        [*isolated, "enroll.py", tmp_path / "two", strips], capture_output=True, text=True, timeout=600
-    )
-    assert ("can't be shared by several nodes" in done.stdout + done.stderr, (tmp_path / "two").exists()) == (
-        True,
-        False,
-    )

@@ -2,6 +2,8 @@
 
 from unittest.mock import patch
 
+import numpy as np
+
 from irisray.training.plan import planned
 from irisray.training.runs import launch_here, train_into
 
@@ -12,6 +14,8 @@ TINY = {
     "cgan": _SHORT
     | {"columns": 32, "perceptual_weight": 0, "validation_pairs": 4, "translator": {"width": 4, "blocks": 1}},
 }
+# Adam's first steps are all of one size, so a wrong gradient moves a weight by about the rate, and rounding doesn't.
+STEADY = {"steps": 3, "decay": False, "learning_rate": 1e-3, "frozen_norms": True, "validation_share": 0.0}
 
 
 @patch("irisray.matching.threshold.COHORT_SIZE", 64)
@@ -27,3 +31,9 @@ def changed_parts(first, second):
         for name, array in second.arrays.items()
         if name not in first.arrays or array.tobytes() != first.arrays[name].tobytes()
     }
+
+
+def assert_same_weights(first, second):
+    trained = [name for name in first.arrays if name.startswith(("generators", "discriminators", "cgan-1"))]
+    apart = np.concatenate([np.abs(first.arrays[name] - second.arrays[name]).ravel() for name in trained])
+    assert np.mean(apart > 1e-4) < 0.002

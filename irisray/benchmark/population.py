@@ -12,12 +12,13 @@ from irisray.eye.strip import Strip
 from irisray.gallery import Gallery
 from irisray.gallery.store import Entry
 from irisray.locations import cache_home, write
-from irisray.matching.matchers import BATCH, Matcher, bytes_of, joined
-from irisray.parallel import batches, in_order
+from irisray.matching.matchers import Matcher, bytes_of
+from irisray.parallel import in_order
 from irisray.results import Progress
 
 SEED = 1234
 CHUNK = 2000
+GALLERY = "distinct simulated eyes"
 
 
 def strip_of(person: int, spectrum: Spectrum = "nir") -> Strip:
@@ -38,12 +39,8 @@ class Population:
         for start in range(0, size, CHUNK):
             file = self.folder / f"{start}.templates"
             if not file.is_file() or file.stat().st_size != CHUNK * self._matcher.layout.itemsize:
-                write(
-                    file,
-                    joined(list(in_order(self._encoded, batches(range(start, start + CHUNK), BATCH))))
-                    .view(np.uint8)
-                    .data,
-                )
+                templates = self._matcher.templates_of(in_order(strip_of, range(start, start + CHUNK)))
+                write(file, templates.view(np.uint8).data)
             yield np.fromfile(file, self._matcher.layout)[: size - start]
 
     def gallery(self, size: int) -> Path:
@@ -56,9 +53,6 @@ class Population:
                     if number * CHUNK > store.standing().last_id:
                         store.add(entries_of(number * CHUNK, templates), generation=1, since=0)
         return folder
-
-    def _encoded(self, people: list[int]) -> np.ndarray:
-        return self._matcher.enrol(self._matcher.encode_all(list(map(strip_of, people))))
 
 
 def entries_of(first: int, templates: np.ndarray) -> list[Entry]:

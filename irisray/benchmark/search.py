@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from irisray.benchmark.population import CHUNK, SEED, Population, strip_of
+from irisray.benchmark.population import CHUNK, GALLERY, SEED, Population, strip_of
 from irisray.benchmark.timing import Timing, median_ms
 from irisray.data.simulator import make_eye, take_photo
 from irisray.eye.pictures import encode
@@ -39,7 +39,6 @@ PROBES, BATCH = 40, 16
 PEER_BITS, PEER_SHIFTS = 2048, 17
 BINARY = f"FAISS IndexBinaryFlat, {PEER_BITS} bits at {PEER_SHIFTS} shifts"
 FLAT = "FAISS IndexFlatIP, the same embeddings and rotations"
-GALLERY = "distinct simulated eyes"
 OPENING = """
 import sys, time, torch, faiss
 from irisray.benchmark.population import strip_of

@@ -27,16 +27,16 @@ class Timing(Result):
 
     def describe(self) -> str:
         ours = f"{self.case} of {self.size:,} {self.gallery}, {self.threads} threads: {self.ms:.1f} ms"
-        return (
-            f"{ours}. {self.peer}: {self.peer_ms:.1f} ms. Ratio {self.ratio:.2f}, target {self.target:g}. {self.note}."
-        )
+        peer = f"{self.peer}: {self.peer_ms:.1f} ms"
+        return f"{ours}. {peer}. Ratio {self.ratio:.2f}, target {self.target:.3g}. {self.note}."
+
+
+def timed_ms(work: Callable[..., object], *arguments: Any) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - start)
 
 
 def median_ms(work: Callable[[Any], object], inputs: Sequence[Any] | np.ndarray) -> float:
     work(inputs[0])
-    seconds = []
-    for one in inputs:
-        start = time.perf_counter()
-        work(one)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * float(np.median(seconds))
+    return float(np.median([timed_ms(work, one) for one in inputs]))

@@ -3,9 +3,8 @@
 import contextlib
 import signal
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -57,29 +56,40 @@ def demo(out: Annotated[Path, Option(help="Where to write the page.")] = Path("i
 
 def bench(
     size: Annotated[int, Option(min=1000, max=20_000_000, help="Templates in the gallery.")] = 100_000,
-    shortlist: Annotated[bool, Option("--shortlist", help="Time the index alone, on recombined templates.")] = False,
-    training: Annotated[bool, Option("--training", help="Time the GANs' steps instead.")] = False,
-    gabor: Annotated[bool, Option("--gabor", help="Time the swarm's fitness instead.")] = False,
+    search: Annotated[bool, Option("--search", help="The search, beside FAISS's exhaustive indexes.")] = False,
+    http: Annotated[bool, Option("--http", help="The service, with 1, 8 and 64 callers.")] = False,
+    shards: Annotated[int, Option(help="The service's.")] = 1,
+    tasks: Annotated[bool, Option("--tasks", help="Each feature through each interface.")] = False,
+    shortlist: Annotated[bool, Option("--shortlist", help="The index alone, on recombined templates.")] = False,
+    training: Annotated[bool, Option("--training", help="The GANs' steps.")] = False,
+    gabor: Annotated[bool, Option("--gabor", help="The swarm's fitness.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Time the search beside FAISS's exhaustive indexes."""
+    """Time what the options name: by default, the search and the service."""
     from irisray.benchmark.gabor import time_gabor
     from irisray.benchmark.search import time_search, time_shortlist
+    from irisray.benchmark.service import time_service
+    from irisray.benchmark.tasks import time_tasks
     from irisray.benchmark.training import time_training
 
-    watched = partial(progress, title="Preparing")
-    others: dict[Any, bool] = {
-        time_training: training,
-        time_gabor: gabor,
-        partial(time_shortlist, size, watched): shortlist,
-    }
-    if size > MOST_DISTINCT and not shortlist:
+    if not any((search, http, tasks, shortlist, training, gabor)):
+        search = http = True
+    if size > MOST_DISTINCT and (search or http):
         raise SettingsError(f"beyond {MOST_DISTINCT:,} templates, only --shortlist can be timed")
-    for row in chain(*([one() for one, wanted in others.items() if wanted] or [time_search(size, watched)])):
-        if as_json:
-            emit(row.to_dict())
-        else:
-            say(row.describe())
+    watched = partial(progress, title="Preparing")
+    for wanted, rows in [
+        (search, time_search(size, watched)),
+        (http, time_service(size, shards, watched)),
+        (tasks, time_tasks(watched)),
+        (shortlist, time_shortlist(size, watched)),
+        (training, time_training()),
+        (gabor, time_gabor()),
+    ]:
+        for row in rows if wanted else ():
+            if as_json:
+                emit(row.to_dict())
+            else:
+                say(row.describe())
 
 
 def doctor(as_json: Json = False) -> None:

@@ -19,7 +19,7 @@ from irisray.parallel import in_order
 from irisray.results import Inspection, Result
 
 WINDOW = (9.0, 3.5)  # Sigmas along and across the ring, in a texture's pixels.
-AGREEING = 0.4  # A correlation in that window which lined-up strangers seldom reach.
+AGREEING = 0.28  # A correlation in that window which lined-up strangers seldom reach.
 HIDDEN, PLAIN, ALIKE = (40, 70, 160), (70, 70, 70), (255, 210, 60)
 
 
@@ -52,13 +52,15 @@ def explained(record: Record, png: bytes, outline: str, spectrum: Spectrum, mode
     enrolled = strip_again(png, outline, spectrum, model)
     probe = registered(eye.strip, enrolled)
     shared = probe.mask & enrolled.mask
-    alike = shared & (_correlation(replace(probe, mask=shared), replace(enrolled, mask=shared), model) > AGREEING)
+    alike = shared & (_correlation(probe, enrolled, model) > AGREEING)
     agreement = np.array([HIDDEN, PLAIN, ALIKE], np.uint8)[shared.astype(int) + alike]
     shares = float(shared.mean()), float(alike.sum() / max(shared.sum(), 1))
     return Explanation(_url(_drawn(probe)), _url(_drawn(enrolled)), _url(agreement), *shares)
 
 
 def _correlation(first: Strip, second: Strip, model: Model) -> np.ndarray:
+    """Each keeps its own mask: one that they shared would leave the same traces in both."""
+
     def blurred(plane: np.ndarray) -> np.ndarray:
         """The ring closes, so it is blurred between two copies of itself."""
         wide = cv2.GaussianBlur(np.tile(plane, 3), (0, 0), WINDOW[0], sigmaY=WINDOW[1])
@@ -70,10 +72,10 @@ def _correlation(first: Strip, second: Strip, model: Model) -> np.ndarray:
 
 
 def _drawn(strip: Strip) -> np.ndarray:
-    """Without its slow changes of light, which differ between the spectra and hide the texture."""
+    """Without its slow changes along the ring, which differ between the spectra and hide the texture."""
     mask = strip.mask.astype(np.float32)
-    light = cv2.GaussianBlur(strip.pixels * mask, (0, 0), 6) / (cv2.GaussianBlur(mask, (0, 0), 6) + 1e-4)
-    detail = (strip.pixels - light) * mask
+    light, seen = (cv2.GaussianBlur(one, (61, 1), 10) for one in (strip.pixels * mask, mask))
+    detail = (strip.pixels - light / (seen + 1e-4)) * mask
     grey = (128 + 45 * detail / (np.sqrt(np.square(detail).sum() / (mask.sum() + 1)) + 1e-4)).clip(0, 255)
     return np.where(strip.mask[..., None], grey[..., None], HIDDEN).astype(np.uint8)
 
