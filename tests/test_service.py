@@ -148,6 +148,28 @@ def test_it_speaks_tls_and_its_encoders_grow_under_load(gallery, people, tmp_pat
         assert grown()
 
 
+@pytest.mark.long
+def test_memory_stays_flat_over_20000_requests(gallery, people, shots):
+    """Most are searches, with some unusable images, enrolments and deletions among them."""
+    photo, strips, newcomer = collect(people / "vis.csv")[0], shots(), shots([1], ["left"], shot=1)
+    with served(gallery.database.folder) as own:
+        client = irisray.Client(own.url, gallery.create_token("soak", ["search", "enroll", "admin"], 10**6).secret)
+
+        def ask(number):
+            if number % 500 == 0:
+                return client.enroll(newcomer), client.delete(newcomer[0].subject)
+            return client.identify({1: photo, 2: b"junk"}.get(number % 20, strips[number % len(strips)]))
+
+        def megabytes_after(requests):
+            with ThreadPoolExecutor(4) as pool:
+                assert all(pool.map(ask, range(requests)))
+            return sum(one.memory_full_info().pss for one in own.process.children(recursive=True)) / 1e6
+
+        warm, *later = (megabytes_after(requests) for requests in (2000, 9000, 9000))
+    print(f"MB after 2,000, 11,000 and 20,000 requests: {warm:.0f}, {later[0]:.0f}, {later[1]:.0f}")
+    assert max(later) < 1.03 * warm
+
+
 def test_an_unsafe_or_impossible_address_is_refused_before_ray_starts(cli, gallery):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for *options, cause in [

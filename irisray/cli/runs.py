@@ -13,13 +13,24 @@ if TYPE_CHECKING:
     from irisray.locations import Location
     from irisray.training.photos import Photos
 
+
+def _start(model: str | None) -> str | None:
+    if model != "shipped":
+        return model
+    from irisray.matching.model import SHIPPED
+
+    return str(SHIPPED)
+
+
 Out = Annotated[str, Option(help="The folder to fill, local or s3://. Repeating the command resumes it.")]
 Images = Annotated[list[str] | None, Argument(metavar="[SOURCE]...", help="Default: the simulator.")]
 Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
 Preset = Annotated[str, Option(help="The settings to begin from: default, paper, or for the cpGAN pooled.")]
 Steps = Annotated[int | None, Option(help="In place of the settings' own.")]
 Workers = Annotated[int, Option(min=1, max=1024, help="How many work at once.")]
-Start = Annotated[str | None, Option("--from", help="A model to begin from.")]
+Start = Annotated[
+    str | None, Option("--from", callback=_start, help="A model to begin from: its folder, or `shipped`.")
+]
 WithoutFold = Annotated[str | None, Option(help="Leave out the people of this fold.")]
 Local = Annotated[bool, Option("--local", help="Run the same work in this process, without Ray.")]
 

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from irisray import defaults
 from irisray.cli.options import Eyes, Gates, Json, MaxRotation, Mirror, ModelFolder, OnRay, Protocol, Segmenter, Sources
-from irisray.cli.output import complain, emit, finish, progress, say
+from irisray.cli.output import complain, emit, finish, finish_job, progress, say
 
 MATCHERS = "default, elastic, cpgan, gabor-svr, gabor-energy, gabor-phase, iris-code, cgan, or cgan-1, -2a, -2b or -3."
 cache = Typer(help="See or clear the encoded images that evaluate keeps.", no_args_is_help=True)
@@ -92,8 +92,7 @@ def evaluate(
     for name, measures in results["matchers"].items():
         say(f"{name}: " + "; ".join(f"{title}: {spell(key, measures[key])}" for key, title in HEADLINES.items()))
     say(f"{len(results['misfiled'])} images seem misfiled. See {locate(out) / 'report.html'}")
-    # Ray takes any other status than 0 for a failed job.
-    finish(0 if on_ray else len(results["unusable"]), results["images"])
+    finish_job(len(results["unusable"]), results["images"])
 
 
 @cache.command()

@@ -14,10 +14,10 @@ from sqlalchemy import select
 
 from irisray.errors import GalleryError
 from irisray.gallery import schema
-from irisray.gallery.schema import entries, segments, state
+from irisray.gallery.schema import entries, segments
 from irisray.gallery.segments import Damaged, Segment, eye_key, file_names
 from irisray.gallery.snapshot import Snapshot
-from irisray.gallery.store import Store, in_segment, whole_entries
+from irisray.gallery.store import STATE, Store, in_segment, whole_entries
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
@@ -100,13 +100,13 @@ class Snapshots:
                 file.unlink()
 
     def _model_in(self, connection: sql.Connection) -> tuple[int, Model]:
-        generation, known = connection.scalar(select(state.c.generation)), self._model
+        generation, known = connection.execute(STATE).one().generation, self._model
         if not known or known[0] != generation:
             self._model = known = generation, self._store.model(connection, generation)
         return known
 
     def _caught_up(self, connection: sql.Connection) -> Snapshot:
-        now, before = connection.execute(select(state)).one(), self._latest
+        now, before = connection.execute(STATE).one(), self._latest
         if before is not None and before.change == now.change:
             return before
         generation, model = self._model_in(connection)

@@ -16,12 +16,29 @@ from sqlalchemy import func, select
 from irisray.errors import GalleryError, NotFound
 from irisray.gallery import schema
 from irisray.gallery.database import Database
-from irisray.gallery.schema import audit, crops, entries, models, runs, segments, state, templates, tombstones
+from irisray.gallery.schema import (
+    audit,
+    calibrations,
+    crops,
+    entries,
+    models,
+    runs,
+    segments,
+    state,
+    templates,
+    tombstones,
+)
 from irisray.matching.calibration import Calibration
 from irisray.matching.model import Model
 
 Label = tuple[str, str]  # Subject and eye.
 Fate = Label | Literal["added", "deleted"]  # Of an entry that was offered: a label says whose picture it already was.
+# Every search asks these, and building a statement takes longer than running it.
+STATE = select(state)
+LABELS = select(entries.c.id, entries.c.subject, entries.c.eye).where(entries.c.id.in_(sql.bindparam("ids")))
+CALIBRATION = select(calibrations).where(
+    calibrations.c.generation == state.c.generation, calibrations.c.spectrum == sql.bindparam("spectrum")
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +85,7 @@ class Store:
     def standing(self) -> Any:
         """The row of `state`."""
         with self.database.reading() as connection:
-            return connection.execute(select(state)).one()
+            return connection.execute(STATE).one()
 
     def model(self, connection: sql.Connection, generation: int) -> Model:
         row = connection.execute(select(models).where(models.c.generation == generation)).one()
@@ -127,9 +144,7 @@ class Store:
     def labels(self, ids: Collection[int]) -> dict[int, Label]:
         """Of those that are still there."""
         with self.database.reading() as connection:
-            rows = connection.execute(
-                select(entries.c.id, entries.c.subject, entries.c.eye).where(entries.c.id.in_(ids))
-            )
+            rows = connection.execute(LABELS, {"ids": list(ids)})
             return {number: (subject, eye) for number, subject, eye in rows}
 
     def size(self) -> int:
@@ -146,9 +161,8 @@ class Store:
 
     def calibration(self, spectrum: str) -> Calibration | None:
         """For probes of this spectrum, if one was made since the last upgrade."""
-        own = schema.calibrations.join(state, schema.calibrations.c.generation == state.c.generation)
         with self.database.reading() as connection:
-            row = connection.execute(own.select().where(schema.calibrations.c.spectrum == spectrum)).first()
+            row = connection.execute(CALIBRATION, {"spectrum": spectrum}).first()
         return Calibration(np.frombuffer(row.rates, "<f8"), row.templates) if row else None
 
     def counts(self) -> tuple[int, int, int, int]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from irisray.defaults import RIGHTS
 from irisray.errors import Conflict, NotFound, SettingsError
@@ -17,6 +17,7 @@ from irisray.results import Token
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}"
 MOST_PER_MINUTE = 10**9
+HOLDER = select(tokens).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked.is_(None))
 
 
 def create(store: Store, name: str, rights: Sequence[str], per_minute: int) -> Token:
@@ -53,8 +54,8 @@ def listed(store: Store) -> list[Token]:
 def holder(store: Store, secret: str) -> Token | None:
     """None if the secret is unknown or revoked."""
     with store.database.reading() as connection:
-        row = connection.execute(select(tokens).where(tokens.c.digest == _digest(secret))).first()
-    return _token(row) if row and not row.revoked else None
+        row = connection.execute(HOLDER, {"digest": _digest(secret)}).first()
+    return _token(row) if row else None
 
 
 def _digest(secret: str) -> str:

@@ -18,8 +18,11 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 def make_app(office: Office) -> FastAPI:
-    # FastAPI's own pages would load scripts from outside.
-    app = FastAPI(title="irisray", version=version("irisray"), openapi_url=None, redirect_slashes=False)
+    # FastAPI's own pages would load scripts from outside, and its traces would hold the subjects in queries.
+    untraced: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+    app = FastAPI(
+        title="irisray", version=version("irisray"), openapi_url=None, redirect_slashes=False, telemetry=untraced
+    )
     app.state.office = office
     app.add_middleware(Guard, office=office)
     handle_problems(app)

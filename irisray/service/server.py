@@ -74,4 +74,4 @@ def serving(gallery: Place, settings: ServiceSettings = USUAL, listener: Listene
             host = f"[{options['host']}]" if ":" in str(options["host"]) else options["host"]
             yield f"{'https' if 'ssl_keyfile' in options else 'http'}://{host}:{options['port']}"
         finally:
-            serve.shutdown()
+            serve.delete("default")  # Requests in hand are finished. The rest of Serve ends with Ray.
