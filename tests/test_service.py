@@ -163,7 +163,8 @@ def test_memory_stays_flat_over_20000_requests(gallery, people, shots):
         def megabytes_after(requests):
             with ThreadPoolExecutor(4) as pool:
                 assert all(pool.map(ask, range(requests)))
-            return sum(one.memory_full_info().pss for one in own.process.children(recursive=True)) / 1e6
+            held = (one.memory_info() for one in own.process.children(recursive=True))
+            return sum(one.rss - one.shared for one in held) / 1e6
 
         warm, *later = (megabytes_after(requests) for requests in (2000, 9000, 9000))
     print(f"MB after 2,000, 11,000 and 20,000 requests: {warm:.0f}, {later[0]:.0f}, {later[1]:.0f}")
