@@ -1,7 +1,7 @@
 """The whole product on two nodes: python tests/two_nodes.py FOLDER
 
 It trains, tunes and scores as jobs. Then it serves a sharded gallery from PostgreSQL and, under load, kills a replica,
-kills a node, and restarts the database. The nodes are network namespaces with no route out.
+kills a node, restarts the database and changes the shards. The nodes are network namespaces with no route out.
 """
 
 import json
@@ -128,13 +128,13 @@ class Load:
 
     def __init__(self, client, expected):
         self.client, self.expected, self.stop = client, expected, threading.Event()
-        self.counts, self.acknowledged, self.running = Counter(), [], []
+        self.counts, self.acknowledged, self.running, self.excused = Counter(), [], [], GalleryError
 
     def attempt(self, work, *arguments):
         try:
             work(*arguments)
             self.counts["answered"] += 1
-        except GalleryError as refusal:
+        except self.excused as refusal:
             self.counts[type(refusal).__name__] += 1
             time.sleep(0.2)
 
@@ -218,19 +218,20 @@ def serve_through_failures(folder, url, database, other):
             database.start()
             load.goes_on()
             say("Restarted the database.")
+            load.excused = (GalleryError, ServiceError)  # The ingress is replaced too.
+            deploy(folder, url, shards=1)
+            wait_until(lambda: whole(1))
+            load.goes_on()
+            say("Deployed again, with one shard.")
         finally:
             load.stop.set()
     for one in load.running:
         one.result()
     for person in load.acknowledged:
         load.search(person, str(person))
+    assert client.identify(probes) == gallery.identify(probes)
     assert gallery.check().faults == ()
     say(f"No wrong answer, and all {len(load.acknowledged)} enrolments were kept: {json.dumps(load.counts)}")
-
-    deploy(folder, url, shards=1)
-    wait_until(lambda: whole(1))
-    assert client.identify(probes) == gallery.identify(probes)
-    say("Deployed again with one shard, it answers the same.")
 
 
 def main(folder):

@@ -118,8 +118,8 @@ class Gallery(AnyGallery):
         """Copy it, as it is at one moment, to a new folder or an empty database. The copy is a gallery."""
         from irisray.gallery.transfer import back_up
 
-        with Gallery(place) as copy:
-            back_up(self.session().store, copy.database)
+        with Gallery(place) as target:
+            back_up(self.session().store, target.database)
 
     def export(self, file: str | os.PathLike[str], *, crops: bool = True) -> int:
         """Write every entry to Parquet, and return how many."""

@@ -13,9 +13,10 @@ from starlette.types import ASGIApp
 from irisray.errors import ServiceError, SettingsError
 from irisray.gallery import Gallery
 from irisray.gallery.database import is_url
+from irisray.service.api import make_app
 from irisray.service.office import ENCODERS, Office, shard_name
-from irisray.service.remote import RemoteWorkers
-from irisray.service.replicas import BATCH, Encoder, Shard
+from irisray.service.remote import Parts, RemoteWorkers
+from irisray.service.replicas import BATCH, Encoder, Shard, division_of
 from irisray.service.settings import ServiceSettings
 from irisray.settings import updated
 
@@ -36,13 +37,11 @@ class Ingress:
     ) -> None:
         opened, name = Gallery(gallery), serve.get_replica_context().app_name
         opened.session().model()
-        steps = [one.step for one in shards]
-        workers = partial(RemoteWorkers, encoders.read, encoders.run, steps, settings.timeout)
+        parts = Parts(encoders.read, encoders.run, [one.step for one in shards], division_of(gallery, len(shards)))
+        workers = partial(RemoteWorkers, parts, settings.timeout)
         self._office = Office(opened, settings, workers, partial(_running, name))
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
-        from irisray.service.api import make_app
-
         return make_app(self._office)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from ray.exceptions import RayActorError, RayError, RayTaskError
 from ray.serve.exceptions import RayServeException
@@ -26,13 +26,20 @@ Call = tuple[DeploymentHandle, tuple[Any, ...]]
 MOST_UPGRADES = 64  # Calls that may meet another model. More means that the parts don't share a gallery.
 
 
+class Parts(NamedTuple):
+    """Handles of the replicas' methods."""
+
+    reader: DeploymentHandle
+    runner: DeploymentHandle
+    shards: Sequence[DeploymentHandle]
+    division: str
+
+
 class RemoteWorkers(Workers):
     """Replicas return their refusals and don't raise them, since Ray would wrap them and log a traceback."""
 
-    def __init__(
-        self, reader: DeploymentHandle, runner: DeploymentHandle, shards: Sequence[DeploymentHandle], timeout: float
-    ) -> None:
-        self._reader, self._runner, self._shards, self._timeout = reader, runner, shards, timeout
+    def __init__(self, parts: Parts, timeout: float) -> None:
+        self._parts, self._timeout = parts, timeout
         self._loop, self._left, self._upgrades = asyncio.get_running_loop(), False, 0
         self._pending: set[Future] = set()
 
@@ -47,22 +54,23 @@ class RemoteWorkers(Workers):
     def read(
         self, model: Model, records: list[Record], freedom: Freedom, keep: bool
     ) -> Iterator[Reading | UnusableImage]:
-        calls = [(self._reader, (model.checksum, record, freedom, keep)) for record in records]
+        calls = [(self._parts.reader, (model.checksum, record, freedom, keep)) for record in records]
         return iter(self._answers(calls, UnusableImage))
 
     def find(
         self, session: Session, model: Model, images: Sequence[Encoded], settings: SearchSettings, without: str | None
     ) -> Found:
         def shards(step: Step) -> list[Any]:
-            return self._answers([(one, (model.checksum, step, images, settings.freedom)) for one in self._shards])
+            arguments = (self._parts.division, model.checksum, step, images, settings.freedom)
+            return self._answers([(one, arguments) for one in self._parts.shards])
 
-        if len(self._shards) == 1:  # It can take every step in one call.
+        if len(self._parts.shards) == 1:  # It can take every step in one call.
             found: Found = shards(partial(search, settings=settings, without=without))[0]
             return found
         return search_shards(shards, session.store.size(), len(images), model.fusions["default"], settings, without)
 
     def run(self, model: Model, work: Callable[[Model], Answer]) -> Answer:
-        answer: Answer = self._answers([(self._runner, (model.checksum, work))])[0]
+        answer: Answer = self._answers([(self._parts.runner, (model.checksum, work))])[0]
         return answer
 
     def _answers(self, calls: list[Call], *allowed: type[Exception]) -> list[Any]:
@@ -85,7 +93,7 @@ class RemoteWorkers(Workers):
         return answers
 
     async def _call(self, handle: DeploymentHandle, arguments: tuple[Any, ...]) -> Any:
-        """No call changes anything, so one whose replica is lost is made again, until the time is up."""
+        """No call changes anything, so one whose replica is lost is made again, twice at most."""
         name = handle.deployment_name
         try:
             async with asyncio.timeout(self._timeout):

@@ -1,6 +1,7 @@
 """What runs in an encoder and in a shard's replica. Each call names the model that it expects, by its checksum."""
 
 import asyncio
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from ray import serve
 
 from irisray.data.records import Record
 from irisray.data.simulator import make_eye, take_photo, take_strip
-from irisray.errors import GalleryError, IrisrayError
+from irisray.errors import GalleryError, IrisrayError, ShardUnavailable
 from irisray.gallery import Gallery
 from irisray.gallery.cache import Snapshots
 from irisray.gallery.reading import Reading, Seen, finished, look
@@ -29,6 +30,10 @@ from irisray.parallel import cores
 
 BATCH = 16
 FOLLOW_SECONDS = 2
+
+
+def division_of(gallery: str, shards: int) -> str:
+    return hashlib.sha256(ascii((gallery, shards)).encode()).hexdigest()
 
 
 class Replica:
@@ -78,16 +83,24 @@ class Encoder(Replica):
 
 
 class Shard(Replica):
-    """It holds every `shards`-th segment, and catches up with the database before each step."""
+    """It holds every `shards`-th segment, and catches up with the database before each step.
+
+    While the service is deployed anew, an ingress can reach replicas of another `division` of the gallery. Their
+    answers would leave part of it out, so they refuse.
+    """
 
     def __init__(self, gallery: str, number: int, shards: int) -> None:
         super().__init__(gallery)
+        self._division = division_of(gallery, shards)
         self._snapshots = Snapshots(self.session.store, number, shards)
         probe = make_matcher("default", self._indexed().model).probe(take_strip(make_eye(0, 0, 0), "vis", 0))
         self._snapshots.run(partial(search, images=[probe], settings=SearchSettings()))
         threading.Thread(target=self._follow, daemon=True).start()
 
-    async def step(self, checksum: str, step: Step, images: Sequence[Encoded], freedom: Freedom) -> Any:
+    async def step(self, division: str, checksum: str, step: Step, images: Sequence[Encoded], freedom: Freedom) -> Any:
+        if division != self._division:
+            return ShardUnavailable("the service is changing its shards")
+
         def taken(snapshot: Snapshot) -> object:
             if snapshot.model.checksum != checksum:
                 raise Superseded
