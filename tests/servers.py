@@ -79,9 +79,9 @@ def desk(gallery):
 
 
 @contextmanager
-def served(place, *options):
-    """serve_app.py on a gallery that has no token yet. It must stop cleanly at SIGTERM, and leave no process."""
-    command = [sys.executable, JOBS.parent / "serve_app.py", place, "--port", 0, *options]
+def served(place, *options, program=(sys.executable, JOBS.parent / "serve_app.py")):
+    """The service, on a gallery that has no token yet. It must stop cleanly at SIGTERM, and leave no process."""
+    command = [*program, place, "--port", 0, *options]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as server:
         try:
             url, secret = (

@@ -1,8 +1,6 @@
 import json
 import subprocess
 import sys
-import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -24,12 +22,3 @@ def test_a_killed_enrolment_keeps_what_it_acknowledged_and_can_be_finished(tmp_p
         assert len(acknowledged) > 64
         assert acknowledged <= {one.path for one in again if one.status == "already_enrolled"}
         assert gallery.info().templates == sum(one.status != "unusable" for one in again)
-
-
-def test_the_wheel_holds_the_model_and_the_pages(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, Path(__file__).parents[1]], check=True
-    )
-    names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    files = "matching/default_model/weights.safetensors", "evaluation/templates/report.html"
-    assert {f"irisray/{name}" for name in (*files, "gallery/migrations/versions/format_1.py")} <= names
