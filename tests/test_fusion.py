@@ -63,7 +63,7 @@ def test_on_its_examples_a_fusion_follows_scikit_learns_regression_which_itself_
 
 
 def test_strangers_pass_a_fused_threshold_no_more_often_than_promised(fusion):
-    strangers = stats.gumbel_r(1, 0.3).rvs((300_000, len(fusion.scores)), random_state=0)
+    strangers = 0.7 * stats.norm.ppf(np.random.default_rng(0).random((300_000, len(fusion.scores))) ** (1 / 30)) - 0.3
     for rate in (0.01, 0.0003):
         assert np.mean(fusion(strangers) > threshold(strangers[:2000], fusion, rate, 1)) < 1.3 * rate
 

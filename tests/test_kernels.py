@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 from irisray.kernels import elastic, hamming, tensor
 from irisray.kernels.sliced import SlicedCodes
@@ -19,11 +20,14 @@ def reference(probe, other, reach):
     turns, rises = range(-reach - 2, reach + 3), range(5)
     padded = np.pad(probe.astype(int), ((2, 2), (0, 0)))
     products = np.array([[np.roll(padded[rise : rise + 32], turn, 1) * other for rise in rises] for turn in turns])
-    patches = products.reshape(len(turns), 5, 4, 8, 8, 32).sum(axis=(3, 5))
+    products *= np.repeat([5, 4, 4, 3], 8)[:, None]
+    alone = products.reshape(len(turns), 5, 4, 8, 8, 32).sum(axis=(3, 5))
+    neighbours = np.array([[[[0, 0.5, 0], [0.5, 1, 0.5], [0, 0.5, 0]]]])
+    patches = signal.convolve(np.pad(alone, ((0, 0),) * 3 + ((1, 1),), "wrap"), neighbours, "same", "direct")[..., 1:-1]
     best = np.array([patches[start : start + 5].max(axis=(0, 1)) for start in range(2 * reach + 1)])
     turn = int(best.sum(axis=(1, 2)).argmax())
-    overlap = np.abs(products).sum(axis=(2, 3)).mean()
-    return (best[turn] - best.mean(axis=0)).sum(axis=0) / np.sqrt(overlap + 50), turn - reach
+    overlap = np.square(products).sum(axis=(2, 3)).mean()
+    return (best[turn] - best.mean(axis=0)).sum(axis=0) / 2 / np.sqrt(overlap + 800), turn - reach
 
 
 def random_values(rng, count, density=0.6):

@@ -12,7 +12,7 @@ from irisray.errors import ModelError, SettingsError
 from irisray.matching.fusion import Fusion
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import SHIPPED, ModelSettings, load_model
-from irisray.matching.threshold import threshold, with_cohort
+from irisray.matching.threshold import Strangers, threshold, with_cohort
 from irisray.settings import updated
 
 EYE = make_eye(3, 1, 0)
@@ -22,12 +22,46 @@ STRANGER = take_photo(make_eye(3, 2, 0), "nir", 0).pixels
 
 
 @pytest.mark.parametrize(("rate", "comparisons"), [(0.01, 1), (0.01, 1000), (0.2, 10**6)])
-def test_the_threshold_of_gumbel_scores_is_scipys_quantile(rate, comparisons):
-    law = stats.gumbel_r(1.3, 0.35)
-    scores = law.ppf((np.arange(5000) + 0.5) / 5000)
-    assert threshold(scores[:, None], PLAIN, rate, comparisons) == pytest.approx(
-        law.ppf((1 - rate) ** (1 / comparisons)), rel=0.02
+def test_the_threshold_is_half_a_deviation_above_the_quantile_of_rices_law(rate, comparisons):
+    squares = stats.gumbel_r(2 * np.log(1000), 2)  # Rice's formula makes a maximum's square a Gumbel variable.
+    scores = 0.3 * np.sqrt(squares.ppf((np.arange(5000) + 0.5) / 5000))
+    quantile = 0.3 * np.sqrt(squares.ppf((1 - rate) ** (1 / comparisons)))
+    found = threshold(scores[:, None], PLAIN, rate, comparisons)
+    assert (found - quantile) / scores.std() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("rotations", [10, 100])
+@pytest.mark.parametrize("comparisons", [1, 1000, 10**7])
+def test_the_best_of_gaussian_rotations_stays_under_the_threshold_but_not_far(rotations, comparisons):
+    cohort = np.random.default_rng(0).standard_normal((512, rotations)).max(axis=1)
+    true = stats.norm.isf(0.01 / comparisons / rotations)
+    assert 0 < (threshold(cohort[:, None], PLAIN, 0.01, comparisons) - true) / cohort.std() < 3.5
+
+
+def test_surprises_and_scores_undo_each_other():
+    strangers = Strangers(stats.gumbel_r(1.3, 0.35).rvs((512, 1), random_state=0), PLAIN)
+    surprises = np.array([-2, 0.7, 9.3, 18.4, 40, 80])
+    assert strangers.surprise_at(np.array(list(map(strangers.score_at, surprises)))) == pytest.approx(surprises, abs=1)
+
+
+def test_a_faint_reflection_that_two_photos_share_seldom_makes_strangers_match():
+    rows, columns = np.indices((64, 512))
+    panes = (
+        ((columns // 9 + rows // 14) % 3 > 0) & (columns % 9 > 1) & (abs(columns - 100) < 36) & (abs(rows - 30) < 22)
     )
+    light = cv2.GaussianBlur(panes.astype(np.float32), (0, 0), 0.8)
+
+    def spoilt(person, spectrum):
+        strip = take_strip(make_eye(4, person, 0), spectrum, 0)
+        return replace(strip, pixels=strip.pixels + 0.25 * np.median(strip.pixels[strip.mask]) * light)
+
+    matcher = make_matcher("default", load_model())
+    templates = matcher.templates_of(spoilt(person, "nir") for person in range(40))
+    passed = [
+        probe.scores(templates) > threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, 1e-4, 1)
+        for probe in (matcher.probe(spoilt(person, "vis")) for person in range(40, 60))
+    ]
+    assert np.mean(passed) < 0.01
 
 
 def test_mates_in_the_cohort_leave_the_threshold_alone():

@@ -151,7 +151,7 @@ def test_two_eyes_that_are_each_too_weak_make_a_match_together(templates):
         eyes = [strip(2 * person + side, "vis", 1) for side in (0, 1)]
         noise = np.random.default_rng(person).normal(0, 1, (2, 64, 512)).astype(np.float32)
         images = [
-            MATCHER.probe(replace(one, pixels=(one.pixels * (1 + 0.12 * own)).clip(0)))
+            MATCHER.probe(replace(one, pixels=(one.pixels * (1 + 0.3 * own)).clip(0)))
             for one, own in zip(eyes, noise, strict=True)
         ]
         found = [search(snapshot, some, settings) for some in (images[:1], images[1:], images)]

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from irisray.kernels.elastic import OVERLAP_FLOOR, PATCH_WORDS, SECTORS, SPAN, WORDS
+from irisray.kernels.elastic import BAND_WEIGHTS, BANDS, OVERLAP_FLOOR, POOLED, SECTORS, SPAN
 
 SHRINK = 2.0**-4  # Keeps the sums of the longest codes within fp16's range, and loses nothing.
 
@@ -20,11 +20,16 @@ def elastic(probe: np.ndarray, reach: int, codes: np.ndarray, device: torch.devi
     """The sectors' scores that `elastic.compare` gives."""
     width = 2 * reach + SPAN
     shifts, others = _values(probe.transpose(2, 0, 1)[: SPAN * width], device), _values(codes, device)
-    overlap = others.abs().float() @ shifts.abs().float().mean(dim=0)
-    patches = (one.view(len(one), WORDS // PATCH_WORDS, -1).transpose(0, 1) for one in (others, shifts))
-    sums = next(patches) @ next(patches).mT
-    nearby = sums.unflatten(2, (SPAN, width)).amax(dim=2).unfold(2, SPAN, 1).amax(dim=3)
-    sectors = nearby.unflatten(0, (-1, SECTORS)).sum(dim=0, dtype=torch.float32).transpose(0, 1)
+    weights = torch.tensor(BAND_WEIGHTS, dtype=torch.float32, device=device)
+    shown = shifts.abs().float().mean(dim=0).view(BANDS, -1) * weights[:, None].square()
+    overlap = others.abs().float() @ shown.flatten()
+    patches = (one.view(len(one), BANDS * SECTORS, -1).transpose(0, 1) for one in (others, shifts))
+    sums = (next(patches) @ next(patches).mT).unflatten(0, (BANDS, SECTORS)).float() * weights[:, None, None, None]
+    pooled = 2 * sums + sums.roll(1, dims=1) + sums.roll(-1, dims=1)
+    pooled[1:] += sums[:-1]
+    pooled[:-1] += sums[1:]
+    nearby = pooled.unflatten(3, (SPAN, width)).amax(dim=3).unfold(3, SPAN, 1).amax(dim=4)
+    sectors = nearby.sum(dim=0).transpose(0, 1) / POOLED
     best = sectors.sum(dim=1, keepdim=True).argmax(dim=2, keepdim=True)
     scores = sectors.take_along_dim(best, dim=2)[..., 0] - sectors.mean(dim=2)
     return np.asarray((scores / (overlap[:, None] + OVERLAP_FLOOR).sqrt()).cpu())

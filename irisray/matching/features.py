@@ -16,12 +16,12 @@ from irisray.gan.settings import POSITIONS, SCENARIOS
 from irisray.kernels import elastic, hamming
 from irisray.kernels.devices import accelerator_for
 from irisray.matching.freedom import Freedom
-from irisray.matching.guards import guarded, trust_in
+from irisray.matching.guards import Guard, guarded, trust_in
 from irisray.matching.model import Model
 
 Fields = dict[str, np.ndarray]  # Each has an image in every row.
-# About one stranger in thirty scores higher. The cosine's is to be divided by the root of the dimensions.
-USUAL_ELASTIC, USUAL_COSINE = 2.3, 3.4
+ELASTIC_GUARD = Guard(usual=3.0, reach=1.35, by_area=False)
+USUAL_COSINE = 3.65  # To be divided by the root of the dimensions.
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Elastic(Feature):
             sectors = [tensor.elastic(table, reach, codes, device).T for table in tables]
         else:
             sectors = [elastic.compare(table, reach, codes)[0].T for table in tables]
-        return guarded(np.stack(sectors, axis=1), trust, templates["trust"], False, USUAL_ELASTIC)[..., None]
+        return guarded(np.stack(sectors, axis=1), trust, templates["trust"], ELASTIC_GUARD)[..., None]
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,8 @@ class Embedding(Feature):
         sectors = (own @ others.mT).reshape(parts, count, turns, -1) * probes.scales
         best = sectors.sum(axis=0).argmax(axis=1)[None, :, None]
         sectors = np.take_along_axis(sectors, best, axis=2)[:, :, 0] * templates["scale"]
-        return guarded(sectors, probes.trust, templates["trust"], True, USUAL_COSINE / size**0.5)[..., None]
+        guard = Guard(usual=USUAL_COSINE / size**0.5, reach=1.1, by_area=True)
+        return guarded(sectors, probes.trust, templates["trust"], guard)[..., None]
 
 
 def plain_cosines(probe: Queries, templates: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """What keeps a stranger's score down when two images are both blurred, both mostly hidden, or mirror the same thing."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from irisray.eye.photo import SPECTRA, Spectrum
@@ -10,7 +12,16 @@ USUAL_GRAIN = 3.0  # How many of a code's values tell one fact, where the iris i
 USUAL_SHARE = 0.36  # Of a code's values that aren't zero, where the eye is open.
 # A score is at most this many times what lies outside its best quarter of the ring. Within one spectrum, two photos may
 # come from one camera and share its reflections, while mates have evidence to spare.
-SPREAD = {"across": 4.0, "within": 1.5}
+SPREAD = {"across": 3.5, "within": 2.0}
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What differs from one kind of score to another."""
+
+    usual: float  # About one stranger in a hundred scores higher. No score is cut to below this.
+    reach: float  # What agrees in one quarter also raises its neighbours, and so accounts for this many times its part.
+    by_area: bool  # Whether an image that is mostly hidden is weighted down.
 
 
 def trust_in(values: np.ndarray, spectrum: Spectrum) -> np.ndarray:
@@ -28,16 +39,14 @@ def trust_in(values: np.ndarray, spectrum: Spectrum) -> np.ndarray:
     return np.array([(USUAL_GRAIN / grain) ** 0.4, whole**0.3, SPECTRA.index(spectrum)], np.float32)
 
 
-def guarded(sectors: np.ndarray, probes: np.ndarray, references: np.ndarray, by_area: bool, usual: float) -> np.ndarray:
-    """The score, from its (sectors, probes, references) parts and each side's `trust_in`.
-
-    No score is cut to below `usual`, which few strangers reach, so their law is left as it is.
-    """
+def guarded(sectors: np.ndarray, probes: np.ndarray, references: np.ndarray, guard: Guard) -> np.ndarray:
+    """The score, from its (sectors, probes, references) parts and each side's `trust_in`."""
     probe, reference = probes.T[:, :, None], references.T[:, None]
-    weight = probe[0] * reference[0] * (probe[1] * reference[1] if by_area else 1)
+    weight = probe[0] * reference[0] * (probe[1] * reference[1] if guard.by_area else 1)
+    weight *= reference[0] * reference[1]  # A cohort allows for the probe's flaws, but not for a reference's like them.
     total = sum(sectors)
     if len(sectors) == 1:
         return np.asarray(weight * total)
-    rest = total - (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
+    rest = total - guard.reach * (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
     spread = np.where(probe[2] == reference[2], np.float32(SPREAD["within"]), np.float32(SPREAD["across"]))
-    return np.asarray(np.minimum(weight * total, np.maximum(weight * spread * rest, usual)))
+    return np.asarray(np.minimum(weight * total, np.maximum(weight * spread * rest, guard.usual)))

@@ -13,7 +13,10 @@ from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
 COHORT_SIZE = 512
-SURPRISES = [-100, *range(0, 32, 2), 36, 48, 100, 10_000]  # Between these, scores are interpolated.
+SURPRISES = [-100, -6, -3, -1, *range(0, 32, 2), 36, 48, 64, 100, 200, 500, 10_000]  # Scores are interpolated between.
+CROSSINGS = 1000  # The more, the heavier the tail. Most strangers fit about 20: the rest is a margin.
+LAW_MEAN, LAW_DEVIATION = 3.8558, 0.3210  # Of `_height`, for one stranger.
+MARGIN = 0.5  # In deviations. Images from one camera are more alike than a cohort of simulated eyes shows.
 BASIS = "extrapolated"  # From the cohort's scores: no rate is measured on the user's own people.
 
 
@@ -27,12 +30,19 @@ def surprise_for(rate: float, comparisons: float) -> float:
     return math.log(max(comparisons, 1)) - math.log(-math.log1p(-rate))
 
 
+def _height(surprise: float) -> float:
+    """Rice's formula: a smooth Gaussian process is expected to rise through h CROSSINGS * exp(-h * h / 2) times."""
+    square = 2 * (surprise + math.log(CROSSINGS))
+    return math.copysign(math.sqrt(abs(square)), square)
+
+
 class Strangers:
     """How one probe scores against other eyes, from its (cohort, scores) evidence.
 
-    A score's surprise is minus the log of the chance that one stranger reaches it. A score is a maximum over rotations,
-    so a Gumbel law is fitted. Its tail is heavier than the true one, which errs on the safe side. Scores far above the
-    rest are the probe's own mates, and are left out.
+    A score's surprise is minus the log of the chance that one stranger reaches it. A score is the maximum over
+    rotations of a sum that is nearly Gaussian, so the law of such a maximum is fitted, by its mean and deviation. It is
+    set higher and wider than any strangers that were measured. Scores far above the rest are the probe's own mates, and
+    are left out.
 
     A fusion may flatten the tail, so the law is fitted to its linear part. To find a threshold, each stranger is raised
     until that part reaches its limit, and the threshold is the most that the fusion makes of any.
@@ -43,14 +53,16 @@ class Strangers:
         linear = cohort @ slopes
         middle = np.median(linear)
         strange = linear <= middle + 10 * np.median(np.abs(linear - middle))
-        self._scale = max(float(linear[strange].std()) * math.sqrt(6) / math.pi, 1e-3)
-        self._location = float(linear[strange].mean()) - np.euler_gamma * self._scale
+        deviation = max(float(linear[strange].std()), 1e-3)
+        self._scale = deviation / LAW_DEVIATION
+        self._location = float(linear[strange].mean()) + MARGIN * deviation - LAW_MEAN * self._scale
         self._fusion, self._direction = fusion, span / (span @ slopes)
         self._level = cohort[strange] - np.outer(linear[strange], self._direction)
         self._table: list[float] = []
 
     def score_at(self, surprise: float) -> float:
-        return float(self._fusion(self._level + (self._location + self._scale * surprise) * self._direction).max())
+        limit = self._location + self._scale * _height(surprise)
+        return float(self._fusion(self._level + limit * self._direction).max())
 
     def scores_at(self, surprises: np.ndarray) -> np.ndarray:
         return np.asarray(np.interp(surprises, SURPRISES, self._scores()))
