@@ -105,6 +105,13 @@ def test_score_gives_nan_for_an_unusable_image():
     assert scores[0, 0] > 2 * scores[0, 1]
 
 
+def test_other_gates_share_a_models_networks_and_another_segmenter_does_not():
+    model = replace(load_model())
+    segmenter = model.with_gates({"vis": {"sharpness": 1}}).reader.segmenter()
+    assert model.reader.segmenter() is segmenter
+    assert load_model(model, "hough").reader.segmenter() is not segmenter
+
+
 def test_the_shipped_model_is_small_and_its_cohort_is_what_the_code_makes_today():
     model = load_model()
     assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 10e6

@@ -10,7 +10,7 @@ from irisray.evaluation.trial import Trial
 from irisray.matching.matchers import Probes, make_matcher
 from irisray.matching.model import Model
 from irisray.matching.samples import Sample
-from irisray.matching.threshold import threshold
+from irisray.matching.threshold import Strangers, surprise_for
 from irisray.parallel import in_order
 
 SAME_PERSON_FMR = 0.001  # Left and right are often swapped, and few such pairs are compared.
@@ -54,9 +54,9 @@ def find_misfiled(trial: Trial, tally: Tally, samples: list[Sample], model: Mode
             return None
         probe = Probes(matcher, [samples[image].features])
         (scores,) = probe.scores(matcher.enrol([samples[other].features for other in met]))
-        (cohort,) = probe.evidence(strangers)
+        law = Strangers(probe.evidence(strangers)[0], matcher.fusion)
         rates = (SAME_PERSON_FMR, 1), (OTHER_PERSON_FPIR, len(samples))
-        limits = [threshold(cohort, matcher.fusion, *rate) for rate in rates]
+        limits = [law.score_at(surprise_for(*rate)) for rate in rates]
         matched = scores > np.where(trial.person[met] == trial.person[image], limits[0], limits[1])
         votes = Counter(trial.eye[met[matched]].tolist())
         own = votes.pop(trial.eye[image], 0) + 1

@@ -28,8 +28,11 @@ class Perception(nn.Module):
             layers.append(nn.MaxPool2d(2))
         self.features = nn.Sequential(*layers[:-1])
         if weights:
-            self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            self.restore(weights)
         channels_last(self.requires_grad_(False))
+
+    def restore(self, weights: dict[str, np.ndarray]) -> None:
+        self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Of grey (batch, 1, rows, columns) pictures from -1 to 1."""
@@ -45,12 +48,12 @@ def load_vgg(place: str) -> dict[str, np.ndarray]:
     """The first three blocks, from a safetensors file, or from a repository of that name on Hugging Face."""
     from huggingface_hub import hf_hub_download
 
-    expected = Perception().state_dict()
+    network = Perception()
     try:
         file = place if Path(place).suffix == ".safetensors" else hf_hub_download(place, "model.safetensors")
         with safe_open(file, "np") as stored:
-            weights = {name: stored.get_tensor(name) for name in expected}
-        Perception(weights)
+            weights = {name: stored.get_tensor(name) for name in network.state_dict()}
+        network.restore(weights)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise TrainingError(
             f"can't load VGG-16 from {place}: set `vgg` to its .safetensors file, or `perceptual_weight` to 0 ({error})"

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection, Mapping
+import threading
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import safetensors.numpy
@@ -36,6 +37,8 @@ FORMAT = 3
 SEGMENTERS = ("learned", "hough")
 SHIPPED = Path(__file__).parent / "default_model"
 FILES = ("model.json", "weights.safetensors")
+Built = TypeVar("Built")
+_BUILDING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,17 @@ class ModelSettings:
         return planes if self.network.backbone == "resnet18" else np.tanh(planes)
 
 
+def _once(build: Callable[["Model"], Built]) -> Callable[["Model"], Built]:
+    @wraps(build)
+    def built(model: "Model") -> Built:
+        with _BUILDING:
+            if build.__name__ not in model._built:
+                model._built[build.__name__] = build(model)
+        return cast(Built, model._built[build.__name__])
+
+    return built
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """`arrays` holds `segmenter.*`, `generators.*`, `discriminators.*`, `cgan-*.*` and the templates of a `cohort`."""
@@ -72,6 +86,8 @@ class Model:
     gates: Gates = field(default_factory=dict)  # The quality limits that differ from the defaults.
     gabor: GaborSettings = field(default_factory=GaborSettings)
     fusions: Mapping[str, Fusion] = field(default_factory=dict)  # By matcher.
+    # The networks, as each is first needed. Models that differ only in their gates share them.
+    _built: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_gates(self.gates)
@@ -165,7 +181,7 @@ class Model:
 
         with torch.inference_mode():
             inputs = torch.from_numpy(self.settings.squashed(planes))[:, None].to(accelerator())
-            return np.asarray(self._generators[spectrum].encode(inputs)[-1].cpu().contiguous().numpy())
+            return np.asarray(self._generators()[spectrum].encode(inputs)[-1].cpu().contiguous().numpy())
 
     def find_scenario(self, scenario: str | None) -> str:
         """By default, the cGAN's scenario that was trained last."""
@@ -182,28 +198,30 @@ class Model:
         plane = reduced(enhanced(strip)) if SCENARIOS[scenario][0].low else enhanced(strip)
         with torch.inference_mode():
             return np.asarray(
-                self._translators[scenario](torch.from_numpy(plane)[None, None])[0, 0].numpy() * strip.mask
+                self._translators()[scenario](torch.from_numpy(plane)[None, None])[0, 0].numpy() * strip.mask
             )
 
     def embeddings(self, rings: np.ndarray, reach: int) -> np.ndarray:
         """At each turn within `reach` positions: (batch, turns, dimensions)."""
         import torch
 
-        generator = self._generators["nir"]  # Either would do: this step has no weights.
+        generator = self._generators()["nir"]  # Either would do: this step has no weights.
         return np.asarray(generator.embeddings(torch.tensor(rings, dtype=torch.float32), reach).numpy())
 
     @property
     def reader(self) -> Reader:
-        return Reader(lambda: self._segmenter, self.gates)
+        return Reader(self._segmenter, self.gates)
 
     def with_gates(self, gates: "GatesLike") -> "Model":
         """With these limits, or those in a TOML file, in place of its own for the same measures."""
         if gates is None:
             return self
         check_gates(changes := gates if isinstance(gates, Mapping) else read_toml(Path(gates)))
-        return replace(self, gates={one: {**self.gates.get(one, {}), **changes.get(one, {})} for one in SPECTRA})
+        model = replace(self, gates={one: {**self.gates.get(one, {}), **changes.get(one, {})} for one in SPECTRA})
+        object.__setattr__(model, "_built", self._built)
+        return model
 
-    @cached_property
+    @_once
     def _segmenter(self) -> Segmenter:
         if self.settings.segmenter == "hough":
             from irisray.eye.classical.segment import find_eyes
@@ -214,7 +232,7 @@ class Model:
         self.restore("segmenter", networks := make_networks())
         return Segmenter(EyeFinder(for_inference(networks["locator"]), for_inference(networks["tracer"])), refine)
 
-    @cached_property
+    @_once
     def _generators(self) -> Any:
         from irisray.gan.cpgan import make_generators
 
@@ -222,7 +240,7 @@ class Model:
         self.restore("generators", generators)
         return generators.to(accelerator()).eval()
 
-    @cached_property
+    @_once
     def _translators(self) -> dict[str, Any]:
         from irisray.gan.cgan import make_translators
 

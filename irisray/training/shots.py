@@ -53,13 +53,14 @@ class Shots:
         if not read:
             raise TrainingError(f"no photo is usable: {next(iter(photos.refusals.values()))}")
         trial = Trial(Split([], [record for record, _ in read]), PROTOCOLS["default"])
-        if not all(trial.count()):
+        counted, mated = map(np.vstack, zip(*((one.counted, one.mated) for one in trial.blocks()), strict=True))
+        genuine, impostor = counted & mated, counted & ~mated
+        if not (genuine.any() and impostor.any()):
             raise TrainingError("too few photos are usable to make both genuine and impostor pairs")
-        counted, mated = (np.vstack([getattr(one, kind) for one in trial.blocks()]) for kind in ("counted", "mated"))
         probes, references = ([strips[id(trial.images[n])] for n in side] for side in (trial.probes, trial.references))
         references = probes if len(trial.images) == len(probes) else references
         data = photos.account(sorted({record.identity[0] for record in trial.images}))
-        return cls(probes, references, counted & mated, counted & ~mated, trial.person[trial.probes], data)
+        return cls(probes, references, genuine, impostor, trial.person[trial.probes], data)
 
 
 def people_with_mates(records: Sequence[Record], without: Collection[str] = ()) -> People:
