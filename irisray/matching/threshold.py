@@ -13,9 +13,9 @@ from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
 COHORT_SIZE = 512
-SURPRISES = [-100, -6, -3, -1, *range(0, 32, 2), 36, 48, 64, 100, 200, 500, 10_000]  # Scores are interpolated between.
-CROSSINGS = 1000  # The more, the heavier the tail. Most strangers fit about 20: the rest is a margin.
-LAW_MEAN, LAW_DEVIATION = 3.8558, 0.3210  # Of `_height`, for one stranger.
+SURPRISES = [-100, -13, -8, -4, -2, *range(0, 32, 2), 36, 48, 64, 100, 200, 500, 10_000]  # Scores are interpolated between.
+CROSSINGS = 1e6  # The more, the heavier the tail. Most strangers fit about 20, but a few real pairs stand out.
+LAW_MEAN, LAW_DEVIATION = 5.3601, 0.2342  # Of `_height`, for one stranger.
 MARGIN = 0.5  # In deviations. Images from one camera are more alike than a cohort of simulated eyes shows.
 BASIS = "extrapolated"  # From the cohort's scores: no rate is measured on the user's own people.
 
@@ -41,7 +41,7 @@ class Strangers:
 
     A score's surprise is minus the log of the chance that one stranger reaches it. A score is the maximum over
     rotations of a sum that is nearly Gaussian, so the law of such a maximum is fitted, by its mean and deviation. It is
-    set higher and wider than any strangers that were measured. Scores far above the rest are the probe's own mates, and
+    set higher and wider than the fit, as a margin. Scores far above the rest are the probe's own mates, and
     are left out.
 
     A fusion may flatten the tail, so the law is fitted to its linear part. To find a threshold, each stranger is raised
