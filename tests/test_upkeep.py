@@ -167,7 +167,7 @@ def test_a_probe_id_makes_one_answer_of_several_images(enrolled, people, rows, c
 def test_the_doctor_checks_each_path_and_reports_one_that_is_wrong(cli, monkeypatch):
     done = cli("doctor", "--json")
     assert (done.status, [one["status"] for one in done.objects][:5]) == (0, ["ok"] * 5)
-    monkeypatch.setattr("irisray.kernels.tensor.OVERLAP_FLOOR", 500)
+    monkeypatch.setattr("irisray.kernels.tensor.OVERLAP_FLOOR", 8000)
     done = cli("doctor")
     assert (done.status, done.out.count("failed: the elastic comparison"), done.out.count("failed")) == (1, 1, 1)
 
