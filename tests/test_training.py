@@ -36,6 +36,15 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(part, tmp_path):
         train(part, tmp_path / "broken", {"seed": 1})
 
 
+def test_a_fresh_part_ignores_the_first_models_weights_for_it_and_keeps_its_others(tmp_path):
+    start = train(
+        "cgan", tmp_path / "start", {"fresh": True}, start=train("segmenter", tmp_path / "first", {"seed": 1})
+    )
+    fresh = train("segmenter", tmp_path / "fresh", {"fresh": True}, start=start)
+    assert changed_parts(train("segmenter", tmp_path / "alone"), fresh) == {"cgan-1"}
+    assert [run["seed"] for run in fresh.history if run["part"] == "segmenter"] == [0]
+
+
 def test_the_checkpoint_with_the_lowest_validation_eer_is_kept(tmp_path, monkeypatch):
     eers, steady = iter([0.3, 0.1, 0.2]), {"decay": False}
     shorter = train("cpgan", tmp_path / "shorter", steady | {"validation_share": 0})

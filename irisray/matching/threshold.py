@@ -13,7 +13,21 @@ from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
 COHORT_SIZE = 512
-SURPRISES = [-100, -13, -8, -4, -2, *range(0, 32, 2), 36, 48, 64, 100, 200, 500, 10_000]  # Scores are interpolated between.
+SURPRISES = [
+    -100,
+    -13,
+    -8,
+    -4,
+    -2,
+    *range(0, 32, 2),
+    36,
+    48,
+    64,
+    100,
+    200,
+    500,
+    10_000,
+]  # Scores are interpolated between.
 CROSSINGS = 1e6  # The more, the heavier the tail. Most strangers fit about 20, but a few real pairs stand out.
 LAW_MEAN, LAW_DEVIATION = 5.3601, 0.2342  # Of `_height`, for one stranger.
 MARGIN = 0.5  # In deviations. Images from one camera are more alike than a cohort of simulated eyes shows.

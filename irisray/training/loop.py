@@ -82,7 +82,7 @@ class Learner:
         self.run, self.device = run, device
         self.networks = {name: network.to(device) for name, network in run.networks().items()}
         for name in run.kept:
-            if run.start and run.start.part(name):
+            if run.start and run.start.part(name) and not run.settings.fresh:
                 run.start.restore(name, self.networks[name])
         self._optimisers = run.optimisers(self.networks)
         self._peaks = [optimiser.param_groups[0]["lr"] for optimiser in self._optimisers]
@@ -156,7 +156,8 @@ def _assembled(run: Run, best: State) -> Model:
     arrays = {name: array for name, array in base.arrays.items() if name.split(".")[0] not in run.kept}
     arrays |= {name: tensor.numpy() for name, tensor in best["weights"].items()}
     outcome = {"kept_step": best["step"], "validation_eer": best["eer"] if math.isfinite(best["eer"]) else None}
-    history = [earlier for earlier in base.history if run.start or not run.replaces(earlier)]
+    continued = run.start and not run.settings.fresh
+    history = [earlier for earlier in base.history if continued or not run.replaces(earlier)]
     return replace(base, arrays=arrays, history=[*history, run.record | outcome])
 
 

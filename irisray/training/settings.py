@@ -25,6 +25,7 @@ class LoopSettings:
     precision: str = "auto"
     frozen_norms: bool = False  # Batch norms keep their statistics.
     checkpoint_every: int = 250
+    fresh: bool = False  # Begin from random weights, and take only the other parts from the first model.
 
     def __post_init__(self) -> None:
         self._check_counts(steps=1, batch=2, checkpoint_every=1, seed=0)
