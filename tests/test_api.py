@@ -125,7 +125,7 @@ def test_bad_requests_name_their_cause_and_harm_no_later_one(desk, photos, peopl
         ("identify", {"files": {"image": photos[0][:3000]}}, "cut off"),
         ("identify", {"files": {"image": (path, b"")}}, "empty"),
         ("identify", {"files": {"image": ("list.csv", f"path\n{path}".encode())}}, "not an image"),
-        ("identify", {"data": {"image": path}}, "UploadFile"),
+        ("identify", {"files": {"image": (None, path)}}, "must be a file"),
         ("identify", {"files": {"picture": photos[0]}}, "image: Field required"),
         ("identify", one | {"data": {"fpir": "0.0001"}}, "fpir: Extra"),
         ("identify", one | {"data": {"labels": "[{}, {}]"}}, "labels for 2"),
@@ -136,10 +136,13 @@ def test_bad_requests_name_their_cause_and_harm_no_later_one(desk, photos, peopl
         ("identify?fpir=nan", one, "fpir"),
         ("verify", one, "exactly 2"),
         ("enroll?subject=%20", one, "no subject"),
+        ("enroll?subject=Zo%EB", one, "UTF-8"),
         ("enroll?subject=a%00", one, "NUL"),
     ]:
         reply = desk.http.post(route, **request)
         assert (reply.status_code, cause in reply.json()["error"]["message"]) == (422, True), reply.text
+    for route in ("identify", "tokens"):
+        assert refusal(desk.http.post(route, data={"image": path})) == (415, "wrong_type")
     assert refusal(desk.http.get("nothing")) == (404, "not_found")
     assert post(desk.http, "identify", photos[0]).json()["decision"] == "match"
 

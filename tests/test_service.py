@@ -149,6 +149,16 @@ def test_it_speaks_tls_and_its_encoders_grow_under_load(gallery, people, tmp_pat
 
 
 @pytest.mark.long
+def test_stopping_finishes_the_requests_in_hand(gallery, people):
+    files = [("image", one.image.read_bytes()) for one in collect(people / "vis.csv")] * 2
+    with ThreadPoolExecutor(4) as pool, served(gallery.database.folder) as own:
+        http = http_for(own.url, own.secret)
+        asked = [pool.submit(http.post, "identify/batch", files=files) for _ in range(4)]
+        wait_until(lambda: http.get("ready").json()["working"] == 4)
+    assert [len(one.result().json()["results"]) for one in asked] == [32] * 4
+
+
+@pytest.mark.long
 def test_memory_stays_flat_over_20000_requests(gallery, people, shots):
     """Most are searches, with some unusable images, enrolments and deletions among them."""
     photo, strips, newcomer = collect(people / "vis.csv")[0], shots(), shots([1], ["left"], shot=1)

@@ -30,8 +30,12 @@ class Eye:
 
     @property
     def digest(self) -> str:
-        """Names the picture by its pixels, whatever lossless format it came in."""
-        return hashlib.sha256(self.photo.data).hexdigest()
+        return digest_of(self.photo)
+
+
+def digest_of(photo: np.ndarray) -> str:
+    """Names a picture by its pixels, whatever lossless format it came in."""
+    return hashlib.sha256(photo.data).hexdigest()
 
 
 @dataclass(frozen=True)

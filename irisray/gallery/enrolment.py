@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
+from irisray.eye.photo import load_photo
+from irisray.eye.reader import digest_of
 from irisray.gallery.identification import candidates_in
 from irisray.gallery.reading import Reading
 from irisray.gallery.session import Session
-from irisray.gallery.store import Entry, Event, Fate, Superseded
+from irisray.gallery.store import Entry, Event, Fate, Store, Superseded
 from irisray.gallery.workers import Workers
 from irisray.interface import SearchSettings
 from irisray.matching.model import Model
@@ -30,7 +32,7 @@ def run_key(records: list[Record]) -> str:
 
 
 def enroll_each(
-    session: Callable[[], Session], workers: Workers, model: Model, records: list[Record], since: int, check: bool
+    session: Callable[[], Session], workers: Workers, model: Model, since: int, check: bool, records: list[Record]
 ) -> Iterator[Enrolment]:
     """Results come in order, each only after its image is safely on disk.
 
@@ -47,6 +49,32 @@ def enroll_each(
         except Superseded:
             model = session().model()[1]
         records = records[done:]
+
+
+def with_repeats(
+    store: Store, records: list[Record], enroll: Callable[[list[Record]], Iterator[Enrolment]]
+) -> Iterator[Enrolment]:
+    """Pictures that are already enrolled are only decoded, and the rest go to `enroll`.
+
+    A repeated command has them all at its start, so looking for them ends at the first batch that has none.
+    """
+    done = 0
+    for batch in batches(zip(records, in_order(_digest, records), strict=True), IMAGES_PER_COMMIT):
+        if not (owners := store.owners([digest for _, digest in batch])):
+            break
+        others = enroll([record for record, digest in batch if digest not in owners])
+        for record, digest in batch:
+            offered = Enrolment(record.name, *record.identity, "enrolled")
+            yield settled(offered, owners[digest]) if digest in owners else next(others)
+        done += len(batch)
+    yield from enroll(records[done:])
+
+
+def _digest(record: Record) -> str:
+    try:
+        return digest_of(load_photo(record.image, record.part))
+    except UnusableImage:
+        return ""
 
 
 def settled(result: Enrolment, fate: Fate) -> Enrolment:
@@ -78,7 +106,8 @@ def _stored(opened: Callable[[], Session], model: Model, batch: Batch, since: in
     known = session.store.owners([one.digest for one in usable.values()]) if check else {}
     for place, one in list(usable.items()) if check and session.store.size() else ():
         if one.digest not in known and (other := _whose(session, current, one, results[place].subject)):
-            reason = f"this eye is already enrolled as {other.subject!r} ({other.eye} eye); --no-check enrols it anyway"
+            advice = "--no-check, or check=false, enrols it anyway"
+            reason = f"this eye is already enrolled as {other.subject!r} ({other.eye} eye); {advice}"
             results[place] = replace(results[place], status="unusable", reason=reason, enrolled_as=other.subject)
             del usable[place]
     entries = [

@@ -86,9 +86,12 @@ class Gallery(AnyGallery):
                 since = session.store.begin_run(key) if resumable else session.store.standing().change
         else:
             model, workers = load_model(self._wanted, gates=self._gates), Workers()
-        yield from enrolment.enroll_each(partial(self.session, create=True), workers, model, records, since or 0, check)
+        enroll = partial(enrolment.enroll_each, partial(self.session, create=True), workers, model, since or 0, check)
         if resumable:
+            yield from enrolment.with_repeats(session.store, records, enroll)
             session.store.end_run(key)
+        else:
+            yield from enroll(records)
 
     def identify_each(self, probes: list[Probe], settings: SearchSettings) -> Iterator[Identification]:
         return identification.identify_each(self.session(), probes, settings)

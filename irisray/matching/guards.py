@@ -13,6 +13,8 @@ USUAL_SHARE = 0.36  # Of a code's values that aren't zero, where the eye is open
 # A score is at most this many times what lies outside its best quarter of the ring. Within one spectrum, two photos may
 # come from one camera and share its reflections, while mates have evidence to spare.
 SPREAD = {"across": 3.5, "within": 2.0}
+# Real strangers' far tail is also heavier within one spectrum, so only this share of a score's excess counts there.
+EXCESS_WITHIN = 0.75
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ def guarded(sectors: np.ndarray, probes: np.ndarray, references: np.ndarray, gua
     weight = probe[0] * reference[0] * (probe[1] * reference[1] if guard.by_area else 1)
     weight *= reference[0] * reference[1]  # A cohort allows for the probe's flaws, but not for a reference's like them.
     total = sum(sectors)
-    if len(sectors) == 1:
-        return np.asarray(weight * total)
-    rest = total - guard.reach * (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
-    spread = np.where(probe[2] == reference[2], np.float32(SPREAD["within"]), np.float32(SPREAD["across"]))
-    return np.asarray(np.minimum(weight * total, np.maximum(weight * spread * rest, guard.usual)))
+    score, within = weight * total, probe[2] == reference[2]
+    if len(sectors) > 1:
+        rest = total - guard.reach * (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
+        spread = np.where(within, np.float32(SPREAD["within"]), np.float32(SPREAD["across"]))
+        score = np.minimum(score, np.maximum(weight * spread * rest, guard.usual))
+    return np.asarray(score - within * (score - guard.usual).clip(0) * (1 - EXCESS_WITHIN))

@@ -10,9 +10,10 @@ from irisray.matching.freedom import Freedom
 from irisray.matching.matchers import Probes, make_matcher
 from irisray.matching.model import Model
 from irisray.matching.samples import Encoder, score_rows
-from irisray.matching.threshold import BASIS, check_rate, threshold
+from irisray.matching.threshold import BASIS, threshold
 from irisray.parallel import in_order
 from irisray.results import Progress, Verification, unwatched
+from irisray.settings import check_rate
 
 
 def verify_pair(first: Record, second: Record, model: Model, fmr: float, freedom: Freedom) -> Verification:

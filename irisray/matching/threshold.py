@@ -6,37 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from irisray.data.simulator import RESERVED_SEED, make_eye, take_strip
-from irisray.errors import SettingsError
 from irisray.eye.photo import SPECTRA
 from irisray.matching.fusion import Fusion
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import Model
 
 COHORT_SIZE = 512
-SURPRISES = [
-    -100,
-    -13,
-    -8,
-    -4,
-    -2,
-    *range(0, 32, 2),
-    36,
-    48,
-    64,
-    100,
-    200,
-    500,
-    10_000,
-]  # Scores are interpolated between.
+# Scores are interpolated between these.
+SURPRISES = [-100, -13, -8, -4, -2, *range(0, 32, 2), 36, 48, 64, 100, 200, 500, 10_000]
 CROSSINGS = 1e6  # The more, the heavier the tail. Most strangers fit about 20, but a few real pairs stand out.
 LAW_MEAN, LAW_DEVIATION = 5.3601, 0.2342  # Of `_height`, for one stranger.
 MARGIN = 0.5  # In deviations. Images from one camera are more alike than a cohort of simulated eyes shows.
 BASIS = "extrapolated"  # From the cohort's scores: no rate is measured on the user's own people.
-
-
-def check_rate(name: str, rate: float) -> None:
-    if not 1e-12 <= rate <= 0.5:
-        raise SettingsError(f"{name} must be a fraction from 1e-12 to 0.5, not {rate}")
 
 
 def surprise_for(rate: float, comparisons: float) -> float:

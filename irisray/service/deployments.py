@@ -41,6 +41,9 @@ class Ingress:
         workers = partial(RemoteWorkers, parts, settings.timeout)
         self._office = Office(opened, settings, workers, partial(_running, name))
 
+    async def close(self) -> None:
+        await self._office.close()
+
     def __serve_build_asgi_app__(self) -> ASGIApp:
         return make_app(self._office)
 

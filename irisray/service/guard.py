@@ -5,6 +5,7 @@ import ipaddress
 import math
 import time
 from dataclasses import dataclass
+from urllib.parse import unquote_to_bytes
 
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security.utils import get_authorization_scheme_param
@@ -19,6 +20,7 @@ from irisray.service.problems import Refusal, reply_to
 
 CONSOLE = {"/": "index.html", "/console.js": "console.js", "/console.css": "console.css"}  # They hold no data.
 HEALTH = "/v1/health"
+IMAGES = "multipart/form-data"
 SILENCE_SECONDS = 60  # In the middle of a body.
 GAVE_UP = 499  # Counted for a caller who left before the answer.
 HEADERS = {
@@ -86,9 +88,24 @@ class Guard:
             cause = f"the token {token.name!r} has used its {token.per_minute} requests a minute"
             raise Refusal(429, "rate_limited", cause, {"Retry-After": str(math.ceil(wait))})
         _check_length(int(headers.get("content-length", 0)))
-        if scope["method"] == "POST" and scope["path"] != "/v1/tokens":
-            self.office.check_room()
+        _check_query(scope["query_string"])
+        if scope["method"] == "POST":
+            kind = "application/json" if scope["path"] == "/v1/tokens" else IMAGES
+            if not headers.get("content-type", kind).lower().startswith(kind):
+                raise Refusal(
+                    415, "wrong_type", f"send {kind}" + (", as in curl -F image=@photo.jpg" * (kind == IMAGES))
+                )
+            if kind == IMAGES:
+                self.office.check_room()
         scope.setdefault("state", {})["token"] = token
+
+
+def _check_query(query: bytes) -> None:
+    """Starlette would put one stand-in for every bad byte, and so make two names one."""
+    try:
+        unquote_to_bytes(query.decode("ascii")).decode()
+    except UnicodeDecodeError:
+        raise Refusal(422, "bad_request", "the query must be UTF-8, percent-encoded") from None
 
 
 def _check_length(length: int) -> None:

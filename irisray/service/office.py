@@ -39,11 +39,19 @@ class Office:
         replicas: Callable[[], dict[str, int]],
     ) -> None:
         self.gallery, self.settings, self.workers, self.replicas = gallery, settings, workers, replicas
-        self.metrics, self.allowances, self.working = Metrics(), Allowances(), 0
+        self.metrics, self.allowances, self.working, self._closed = Metrics(), Allowances(), 0, False
         self.metrics.working.set_function(lambda: self.working)
         self.threads = ThreadPoolExecutor(settings.queue)  # Apart from those that check tokens, which must never wait.
 
+    async def close(self) -> None:
+        """Take no more work, and wait for what is in hand."""
+        self._closed = True
+        while self.working:
+            await asyncio.sleep(0.05)
+
     def check_room(self) -> None:
+        if self._closed:
+            raise Refusal(503, "stopping", "the service is stopping", SOON)
         if self.working >= self.settings.queue:
             raise Refusal(503, "overloaded", f"{self.working} requests are already being worked on", SOON)
 

@@ -67,9 +67,13 @@ def _refusal(error: Exception) -> Refusal:
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         return Refusal(error.status_code, code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        causes = (f"{' '.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5])
+        causes = (f"{' '.join(map(str, one['loc']))}: {_plain(one['msg'])}" for one in error.errors()[:5])
         return Refusal(422, "bad_request", "; ".join(causes))
     for kind, (status, code) in KINDS.items():
         if isinstance(error, kind):
             return Refusal(status, code, str(error), SOON if status == 503 else None)
     return Refusal(500, "internal_error", "the service failed on this request: its log has the cause")
+
+
+def _plain(message: str) -> str:
+    return "must be a file, as in curl -F image=@photo.jpg" if "UploadFile" in message else message

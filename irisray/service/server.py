@@ -1,11 +1,12 @@
 """Run the service on one machine, on a private Ray."""
 
+import asyncio
 import ipaddress
 import logging
 import socket
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,13 +66,20 @@ def serving(gallery: Place, settings: ServiceSettings = USUAL, listener: Listene
         from irisray.service.deployments import QUIET, bound
 
         logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
+        serve.start(http_options=options, logging_config=QUIET)
         try:
-            serve.start(http_options=options, logging_config=QUIET)
-            try:
-                serve.run(bound(str(gallery if is_url(gallery) else Path(gallery).resolve()), settings))
-            except RuntimeError as error:
-                raise ServiceError(f"the service didn't start: {str(error).strip().splitlines()[-1]}") from None
-            host = f"[{options['host']}]" if ":" in str(options["host"]) else options["host"]
+            ingress = serve.run(bound(str(gallery if is_url(gallery) else Path(gallery).resolve()), settings))
+        except RuntimeError as error:
+            raise ServiceError(f"the service didn't start: {str(error).strip().splitlines()[-1]}") from None
+
+        async def close() -> None:
+            await ingress.close.remote()
+
+        host = f"[{options['host']}]" if ":" in str(options["host"]) else options["host"]
+        try:
             yield f"{'https' if 'ssl_keyfile' in options else 'http'}://{host}:{options['port']}"
         finally:
-            serve.delete("default")  # Requests in hand are finished. The rest of Serve ends with Ray.
+            # Serve would stop the shards beside the ingress, while it still needs them.
+            with suppress(TimeoutError):
+                asyncio.run(asyncio.wait_for(close(), settings.timeout))
+            serve.delete("default")
