@@ -30,6 +30,13 @@ def commands(page):
 
 
 @pytest.fixture
+def few_people(monkeypatch):
+    """For what follows each training."""
+    monkeypatch.setattr("irisray.matching.threshold.COHORT_SIZE", 64)
+    monkeypatch.setattr("irisray.training.fusion.REFIT_IMAGES", 32)
+
+
+@pytest.fixture
 def workplace(people, tmp_path, monkeypatch):
     """The current folder has the files that the examples name."""
     monkeypatch.chdir(shutil.copytree(people, tmp_path / "work"))
@@ -46,17 +53,16 @@ def test_every_command_is_one_that_irisray_takes(page):
         command.make_context("irisray", arguments)
 
 
-@pytest.mark.usefixtures("workplace")
+@pytest.mark.usefixtures("workplace", "few_people")
 @pytest.mark.parametrize("page", ["README.md", "docs/recipes.md", "docs/evaluation.md", "docs/training.md"])
-def test_the_commands_run_with_training_cut_short(page, cli, monkeypatch):
-    monkeypatch.setattr("irisray.matching.threshold.COHORT_SIZE", 64)
-    monkeypatch.setattr("irisray.training.fusion.REFIT_IMAGES", 32)
-    Path("short.toml").write_text("batch = 4")
+def test_the_commands_run_with_training_cut_short(page, cli):
+    Path("segmenter.toml").write_text("batch = 4")
+    Path("cpgan.toml").write_text("batch = 4\nvalidation_pairs = 4")
     for line, arguments in commands(page):
         if not ELSEWHERE.search(line):
             if arguments[0] == "train":
                 shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
-                arguments += ["--local", "--steps", "2", "--config", "short.toml"]
+                arguments += ["--local", "--steps", "2", "--config", f"{arguments[1]}.toml"]
             done = cli(*arguments)
             assert done.status == 0, (line, done.err)
 
@@ -79,6 +85,7 @@ def test_the_services_examples_run(desk, gallery, cli, capsys, monkeypatch):
     assert capsys.readouterr().out == "match left\n"
 
 
+@pytest.mark.usefixtures("few_people")
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(examples("docs/python.md", "python")[0], {})

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 from irisray import Gallery, read_eye
+from irisray.data.records import Record
+from irisray.data.sources import collect
 from irisray.errors import GalleryError, ModelError, SourceError
 from irisray.matching.model import load_model
 
@@ -48,6 +50,16 @@ def test_a_picture_is_enrolled_once_and_for_one_person(gallery, people, rows):
     twice = gallery.enroll([people / rows["vis"][0]["path"]] * 2, subject="new", check=False)
     assert [one.status for one in twice] == ["enrolled", "already_enrolled"]
     assert gallery.info().templates == 17
+
+
+def test_a_repeated_enrolment_segments_only_what_is_new(gallery, people, monkeypatch):
+    monkeypatch.setattr("irisray.gallery.enrolment.IMAGES_PER_COMMIT", 4)
+    known, new, read, looked = collect(people / "nir.csv"), collect(people / "vis.csv"), Record.read, []
+    monkeypatch.setattr(Record, "read", lambda one, reader: looked.append(one.name) or read(one, reader))
+    records = [*known[:3], replace(known[3], subject="other"), Record("bad", b"junk", "a"), *known[4:6], *new[:6]]
+    statuses = [one.status for one in gallery.enroll(records)]
+    assert statuses == ["already_enrolled"] * 3 + ["unusable"] * 2 + ["already_enrolled"] * 2 + ["enrolled"] * 6
+    assert sorted(looked) == sorted(["bad", *(one.name for one in new[:6])])
 
 
 def test_a_missing_subject_stops_enrolment_before_anything_is_written(people, rows, tmp_path):

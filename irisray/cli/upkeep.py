@@ -160,7 +160,7 @@ def calibrate(
         if as_json:
             emit(result.to_dict())
             continue
-        say(f"{result.searches} {result.spectrum.upper()} strangers were searched for in {result.templates} templates.")
+        say(f"{result.searches} {result.spectrum.upper()} probes met {result.templates} templates, less their own.")
         for rate in result.rates:
             say(
                 "  FPIR {fpir:g}: {matches} matched. The threshold is now set for {set_at:.2g} ({basis}).".format(

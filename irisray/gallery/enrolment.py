@@ -15,7 +15,7 @@ from irisray.gallery.store import Entry, Event, Fate, Store, Superseded
 from irisray.gallery.workers import Workers
 from irisray.interface import SearchSettings
 from irisray.matching.model import Model
-from irisray.parallel import batches
+from irisray.parallel import batches, in_order
 from irisray.results import Candidate, Enrolment
 
 IMAGES_PER_COMMIT = 64

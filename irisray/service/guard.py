@@ -92,9 +92,8 @@ class Guard:
         if scope["method"] == "POST":
             kind = "application/json" if scope["path"] == "/v1/tokens" else IMAGES
             if not headers.get("content-type", kind).lower().startswith(kind):
-                raise Refusal(
-                    415, "wrong_type", f"send {kind}" + (", as in curl -F image=@photo.jpg" * (kind == IMAGES))
-                )
+                example = ", as in curl -F image=@photo.jpg" if kind == IMAGES else ""
+                raise Refusal(415, "wrong_type", f"send {kind}{example}")
             if kind == IMAGES:
                 self.office.check_room()
         scope.setdefault("state", {})["token"] = token
