@@ -110,7 +110,7 @@ def time_tasks(progress: Progress = unwatched) -> Iterator[Timing]:
             yield _row(f"{title}, Python", [_busy(task.call, own, gallery, next(places)) for own, gallery in pairs])
             for interface, more in [("command", ""), ("job", " --ray")][: 1 + task.as_job]:
                 commands = (_words(task.command + more, own, next(places)) for own in sets)
-                yield _row(f"{title}, {interface}", [_busy(_command, *words) for words in commands])
+                yield _row(f"{title}, {interface}", [_busy(_command, *words) for words in commands], on_ray=bool(more))
         yield from _through_http(sets, shutil.copytree(sets[0].gallery, next(places)))
 
 
@@ -140,7 +140,7 @@ def _through_http(sets: list[Set], folder: Path) -> Iterator[Timing]:
     with client_of(folder) as client:
         for title, task in TASKS.items():
             if task.through_http:
-                yield _row(f"{title}, HTTP", [(_busy(task.through_http, own, client)[0], None) for own in sets])
+                yield _row(f"{title}, HTTP", [_busy(task.through_http, own, client) for own in sets], on_ray=True)
 
 
 def _words(command: str, own: Set, out: Path) -> list[str]:
@@ -154,15 +154,16 @@ def _command(*words: str) -> None:
         raise OSError(f"irisray {' '.join(words)} failed: {done.stderr}")
 
 
-def _busy(work: Callable[..., object], *arguments: Any) -> tuple[float, float | None]:
+def _busy(work: Callable[..., object], *arguments: Any) -> tuple[float, float]:
     """Its time, and how many cores it and its children kept busy."""
     before, ms = sum(os.times()[:4]), timed_ms(work, *arguments)
     return ms, 1000 * (sum(os.times()[:4]) - before) / ms
 
 
-def _row(case: str, timed: list[tuple[float, float | None]]) -> Timing:
+def _row(case: str, timed: list[tuple[float, float]], on_ray: bool = False) -> Timing:
+    """Ray's processes aren't this one's children, so their work can't be counted."""
     (small, _), (large, busy) = timed
-    note = f"A tenth took {small:.0f} ms" + (f", and the whole kept {busy:.1f} cores busy" if busy else "")
+    note = f"A tenth took {small:.0f} ms" + ("" if on_ray else f", and the whole kept {busy:.1f} cores busy")
     return Timing(
         case, large, "ten times a tenth of it", 10 * small, 10 * small / large, 1, cores(), 20 * PEOPLE, PHOTOS, note
     )

@@ -1,5 +1,7 @@
 """The `irisray` command. Each command imports its work when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -44,6 +46,9 @@ def main(arguments: list[str] | None = None) -> None:
     # Batches use one thread for each image. These libraries' own pools would only fight them for the cores.
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+    # Looking for cycles among torch's objects, while they are imported and again at the exit, takes half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="irisray")
     except (IrisrayError, OSError) as error:

@@ -10,7 +10,7 @@ from typer import Option
 
 from irisray import defaults
 from irisray.cli.options import GalleryPlace, Json
-from irisray.cli.output import emit, finish, progress, say
+from irisray.cli.output import complain, emit, finish, progress, say
 from irisray.errors import SettingsError
 
 MOST_DISTINCT = 2_000_000  # The peers of a larger gallery would need more than 8 GB.
@@ -31,7 +31,7 @@ def serve(
 ) -> None:
     """Run the HTTP API and the console on this machine, until stopped."""
     from irisray.gallery import Gallery
-    from irisray.service.server import Listener, serving
+    from irisray.service.server import Listener, log_folder, serving
     from irisray.service.settings import ServiceSettings
 
     most = ServiceSettings.encoders if encoders is None else encoders
@@ -40,6 +40,7 @@ def serve(
         templates = gallery.session().store.size()
         with serving(place, settings, Listener(host, port, certificate, key)) as address:
             say(f"Serving {templates} templates, and the console, at {address}. Ctrl-C stops it.")
+            complain(f"Until then, its logs are in {log_folder()}.")
             if not gallery.tokens():
                 secret = gallery.create_token("owner", defaults.RIGHTS).secret
                 say(f"It had no token. This one has every right, and won't be shown again: {secret}")

@@ -72,7 +72,7 @@ def _refusal(error: Exception) -> Refusal:
     for kind, (status, code) in KINDS.items():
         if isinstance(error, kind):
             return Refusal(status, code, str(error), SOON if status == 503 else None)
-    return Refusal(500, "internal_error", "the service failed on this request: its log has the cause")
+    return Refusal(500, "internal_error", f"the service failed with {type(error).__name__}: its log has more")
 
 
 def _plain(message: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Iterator
@@ -56,6 +57,11 @@ class Listener:
         return {"ssl_certfile": str(self.certificate.resolve()), "ssl_keyfile": str(self.key.resolve())}
 
 
+def log_folder() -> Path:
+    """While it is serving."""
+    return Path(os.environ["RAY_TMPDIR"], "ray/session_latest/logs/serve")
+
+
 @contextmanager
 def serving(gallery: Place, settings: ServiceSettings = USUAL, listener: Listener | None = None) -> Iterator[str]:
     """Yields the service's address once it answers, and stops it afterwards."""
@@ -79,6 +85,7 @@ def serving(gallery: Place, settings: ServiceSettings = USUAL, listener: Listene
         try:
             yield f"{'https' if 'ssl_keyfile' in options else 'http'}://{host}:{options['port']}"
         finally:
+            logging.getLogger("ray.serve").disabled = True  # It would complain that the loop below has ended.
             # Serve would stop the shards beside the ingress, while it still needs them.
             with suppress(TimeoutError):
                 asyncio.run(asyncio.wait_for(close(), settings.timeout))
