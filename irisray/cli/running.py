@@ -77,6 +77,8 @@ def bench(
         search = http = True
     if size > MOST_DISTINCT and (search or http):
         raise SettingsError(f"beyond {MOST_DISTINCT:,} templates, only --shortlist can be timed")
+    if http and tasks:
+        raise SettingsError("--http and --tasks each start a Ray, so run them one at a time")
     watched = partial(progress, title="Preparing")
     for wanted, rows in [
         (search, time_search(size, watched)),

@@ -36,6 +36,7 @@ STAY_LOCAL = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 _ON_RAY = ContextVar("on_ray", default=False)
+_STARTED = threading.Event()
 
 
 @contextmanager
@@ -60,6 +61,9 @@ def local_ray(cpus: int) -> Iterator[None]:
 
         if ray_constants.ENABLE_RAY_CLUSTER or ray.is_initialized():
             raise ServiceError("this process already uses Ray, so irisray can't keep it on loopback: use a new one")
+        if _STARTED.is_set():
+            raise ServiceError("Ray can't be started a second time in one process: use a new one")
+        _STARTED.set()
         try:
             ray.init(
                 address="local",
