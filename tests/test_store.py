@@ -251,6 +251,7 @@ def test_a_gallery_of_each_stored_format_opens_whole(archive, tmp_path):
     with Gallery(tmp_path / "gallery") as gallery:
         assert (gallery.check().to_dict(), gallery.info().subjects) == ({"templates": 4, "faults": ()}, 2)
         assert gallery.session().store.size() == 4
+        assert [one.name for one in gallery.tokens()] == ([] if archive.name.startswith("gallery-1") else ["kept"])
         assert [line.action for line in gallery.audit("deleted")] == ["enrol", "delete"]
         for _ in ("with its own model", "upgraded"):
             assert [best(gallery, tmp_path / f"{name}.jpg", fpir=1e-4) for name in ("Zoë", "deleted")] == ["Zoë", None]

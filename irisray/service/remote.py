@@ -1,14 +1,15 @@
 """One request's calls to the encoders and the shards. The gallery's code makes them from a thread."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from ray.exceptions import RayActorError, RayError, RayTaskError
-from ray.serve.exceptions import RayServeException
-from ray.serve.handle import DeploymentHandle
+from ray.exceptions import RayTaskError
+from ray.serve.handle import DeploymentHandle, DeploymentResponse
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from irisray.data.records import Record
 from irisray.errors import ShardUnavailable, UnusableImage
@@ -23,6 +24,7 @@ from irisray.matching.matchers import Encoded
 from irisray.matching.model import Model
 
 Call = tuple[DeploymentHandle, tuple[Any, ...]]
+LOST = retry_if_exception(lambda error: isinstance(error, Exception) and not isinstance(error, RayTaskError))
 MOST_UPGRADES = 64  # Calls that may meet another model. More means that the parts don't share a gallery.
 
 
@@ -93,23 +95,28 @@ class RemoteWorkers(Workers):
         return answers
 
     async def _call(self, handle: DeploymentHandle, arguments: tuple[Any, ...]) -> Any:
-        """No call changes anything, so one whose replica is lost is made again, twice at most."""
+        """No call changes anything, so one that is lost on the way is made again.
+
+        Serve reports that with its own errors, with gRPC's, and with plain ones. Only `RayTaskError` is a replica's.
+        """
         name = handle.deployment_name
         try:
             async with asyncio.timeout(self._timeout):
-                for last in (False, False, True):
-                    response = handle.remote(*arguments)
-                    try:
-                        return await response
-                    except asyncio.CancelledError:
-                        response.cancel()
-                        raise
-                    except RayActorError:
-                        if last:
-                            raise
-        except TimeoutError:
-            raise ShardUnavailable(f"{name} didn't answer within {self._timeout:g} seconds") from None
+                async for attempt in AsyncRetrying(retry=LOST, stop=stop_after_attempt(3), reraise=True):
+                    with attempt:
+                        return await _awaited(handle.remote(*arguments))
         except RayTaskError:
             raise
-        except (RayError, RayServeException) as error:
+        except TimeoutError:
+            raise ShardUnavailable(f"{name} didn't answer within {self._timeout:g} seconds") from None
+        except Exception as error:
+            logging.getLogger("ray.serve").warning("%s can't answer", name, exc_info=True)
             raise ShardUnavailable(f"{name} can't answer ({type(error).__name__})") from None
+
+
+async def _awaited(response: DeploymentResponse) -> Any:
+    try:
+        return await response
+    except asyncio.CancelledError:
+        response.cancel()
+        raise
