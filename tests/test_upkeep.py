@@ -21,7 +21,8 @@ OTHER = replace(load_model(), settings=replace(load_model().settings, dead_zone=
 
 
 def answers(gallery, records):
-    return [one.candidates for one in gallery.identify(records, top=99)]
+    """Without the images' ids, which are each gallery's own."""
+    return [[replace(other, image=0) for other in one.candidates] for one in gallery.identify(records, top=99)]
 
 
 def test_an_export_imports_to_the_same_answers_and_only_once(filled, new_place, shots, cli, tmp_path):
