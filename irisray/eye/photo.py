@@ -112,10 +112,10 @@ def _decode(content: bytes) -> np.ndarray:
 
 
 def _decode_colour(content: bytes) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH)
     if pixels is None:
         raise ValueError("its pixels can't be decoded")
-    return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels)  # Asked for RGB, OpenCV 4 gives a 16-bit TIFF as BGR.
 
 
 def _check_one_page(picture: Image.Image) -> None:
