@@ -15,10 +15,11 @@ from irisray.results import AuditLine, Enrolment, GalleryInfo, Identification, P
 from irisray.settings import check_rate
 
 SMALL_GALLERY = 1000  # Up to this many templates, all are compared.
-LEAST_SHORTLIST, SHORTLIST_SHARE = 128, 0.0004
+LEAST_SHORTLIST, SHORTLIST_SHARE = 128, 0.0002
 MOST_CANDIDATES = 10_000
 MOST_IMAGES = 32  # Of one person in one search.
 MOST_BODY_BYTES = 100_000_000  # Of a request to the service.
+PAGE = 1000  # People or lines of the audit log, at most.
 Probe = list[Record]  # One person's images.
 Item = TypeVar("Item")
 Key = TypeVar("Key")

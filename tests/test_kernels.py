@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from irisray.kernels import elastic, hamming, tensor
+from irisray.kernels import elastic, hamming, tensor, warped
 from irisray.kernels.sliced import SlicedCodes
 from irisray.training.runs import best_device
 
@@ -103,3 +103,44 @@ def test_the_kernels_are_right_on_a_cpu_with_no_vector_or_popcount_instructions(
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "plain_reference or as_numpy"]
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "2 passed" in run.stdout, run.stdout
+
+
+def plain_warped(probe, embedding, parts):
+    """Each part's share at the best rotation, a number at a time."""
+    products = (probe * embedding).reshape(len(probe), parts, -1).sum(axis=2)
+
+    def pooled(turn, part):
+        return np.dot([0.25, 0.5, 0.25], products[turn].take([part - 1, part, part + 1], mode="wrap"))
+
+    def best(turn, part):
+        near = (other for other in (turn - 1, turn, turn + 1) if 0 <= other < len(probe))
+        return max(pooled(other, part) * (1 if other == turn else 0.8) for other in near)
+
+    return max(([best(turn, part) for part in range(parts)] for turn in range(len(probe))), key=sum)
+
+
+@pytest.mark.parametrize(("turns", "dimensions", "parts"), [(15, 1024, 16), (1, 12, 1), (35, 64, 16), (16, 72, 2)])
+def test_the_warped_cosine_equals_a_plain_loop_for_bytes_and_for_signs(turns, dimensions, parts):
+    rng = np.random.default_rng(turns)
+    probe = rng.integers(-127, 128, (turns, dimensions)).astype(np.float32)
+    embeddings = rng.integers(-127, 128, (warped.BLOCK + 3, dimensions), np.int8)
+    signs, some = np.packbits(embeddings > 0, axis=1, bitorder="little"), [0, 1, 130, -1]
+    shares = warped.compare(probe, embeddings, parts)
+    scores = warped.compare_signs(warped.sign_table(probe), turns, signs, parts)
+    for one in some:
+        assert shares[:, one] == pytest.approx(plain_warped(probe, embeddings[one], parts), abs=0.1)
+        corner = np.where(embeddings[one] > 0, 1, -1)
+        assert scores[one] == pytest.approx(sum(plain_warped(probe, corner, parts)), abs=0.1)
+    assert np.array_equal(warped.compare(probe, embeddings[some], parts), shares[:, some])
+    assert np.array_equal(warped.compare_signs(warped.sign_table(probe), turns, signs[some], parts), scores[some])
+
+
+def test_the_warped_cosine_is_the_cosine_where_nothing_slips():
+    probe = np.random.default_rng(0).integers(-127, 128, (15, 1024)).astype(np.float32)
+    assert warped.compare(probe, probe[4:5], 16).sum() == pytest.approx(probe[4] @ probe[4])
+    assert warped.compare(probe[:1], -probe[:1], 1).sum() == pytest.approx(-probe[0] @ probe[0])
+
+
+def test_signs_of_another_length_are_refused():
+    with pytest.raises(ValueError, match="can't compare"):
+        warped.compare_signs(warped.sign_table(np.ones((15, 64), np.float32)), 15, np.ones((3, 7), np.uint8), 16)

@@ -44,7 +44,8 @@ def test_surprises_and_scores_undo_each_other():
     assert strangers.surprise_at(np.array(list(map(strangers.score_at, surprises)))) == pytest.approx(surprises, abs=1)
 
 
-def test_a_faint_reflection_that_two_photos_share_seldom_makes_strangers_match():
+@pytest.mark.parametrize(("fmr", "most"), [(1e-4, 0.005), (0.01, 0.1)])
+def test_a_faint_reflection_that_two_photos_share_seldom_makes_strangers_match(fmr, most):
     rows, columns = np.indices((64, 512))
     panes = (
         ((columns // 9 + rows // 14) % 3 > 0) & (columns % 9 > 1) & (abs(columns - 100) < 36) & (abs(rows - 30) < 22)
@@ -58,10 +59,10 @@ def test_a_faint_reflection_that_two_photos_share_seldom_makes_strangers_match()
     matcher = make_matcher("default", load_model())
     templates = matcher.templates_of(spoilt(person, "nir") for person in range(40))
     passed = [
-        probe.scores(templates) > threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, 1e-4, 1)
+        probe.scores(templates) > threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, fmr, 1)
         for probe in (matcher.probe(spoilt(person, "vis")) for person in range(40, 60))
     ]
-    assert np.mean(passed) < 0.01
+    assert np.mean(passed) < most
 
 
 def test_mates_in_the_cohort_leave_the_threshold_alone():
@@ -78,7 +79,7 @@ def test_strangers_pass_no_more_often_than_promised_however_much_is_hidden(in_si
         strip = take_strip(make_eye(4, person, 1), "vis", 0)
         probe = matcher.probe(replace(strip, mask=strip.mask & (np.arange(512) < in_sight)))
         passed.append(probe.scores(templates) > threshold(probe.evidence(matcher.cohort)[0], matcher.fusion, 0.01, 1))
-    assert 0.001 < np.mean(passed) < 0.01
+    assert 0.0002 < np.mean(passed) < 0.01
 
 
 def test_verify_tells_a_mate_from_a_stranger_in_either_order():

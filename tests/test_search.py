@@ -20,7 +20,7 @@ from irisray.gallery.segments import Segment, eye_key
 from irisray.gallery.shortlist import Quota, nearest
 from irisray.gallery.snapshot import Snapshot
 from irisray.interface import SearchSettings
-from irisray.kernels import devices
+from irisray.kernels import devices, warped
 from irisray.matching.calibration import Calibration
 from irisray.matching.matchers import make_matcher
 from irisray.matching.model import load_model
@@ -93,13 +93,37 @@ def test_any_number_of_shards_gives_the_answer_of_one(templates, size, settings)
             assert told(found) == told(expected)
 
 
-def test_the_index_agrees_with_brute_force_on_the_embeddings_signs(templates):
-    queries = probe(3).turned["cpgan"].vectors[0]
-    expected = np.argsort(-(queries @ np.where(templates["embedding"] > 0, 1, -1).T).max(axis=0))
+@pytest.mark.parametrize("turns", [1, 8, 15, 30])
+def test_the_index_agrees_with_brute_force_on_the_embeddings_signs(templates, turns):
+    queries = np.random.default_rng(turns).normal(size=(turns, 1024)).astype(np.float32)
+    expected = np.argsort(-queries @ np.where(templates["embedding"] > 0, 1, -1).T)[:, :20]
+    rows = index.ShortlistIndex(index.signs_of(templates["embedding"]), 1024).search(queries, 20)[1].reshape(turns, -1)
+    assert min(len(set(own) & set(true)) for own, true in zip(rows, expected, strict=True)) >= 18
+
+
+def test_the_nearest_signs_are_mostly_those_of_a_warped_comparison_with_all(templates):
+    queries = probe(3).turned["cpgan"]
+    signs = np.where(templates["embedding"] > 0, 1, -1)
+    expected = np.argsort(-warped.compare(queries.whole[0], signs, queries.parts).sum(axis=0))
     places, similarities = nearest(snapshot_of(templates), queries, Quota(12, SIZE), np.empty(0, int))
     assert places[similarities.argmax()] == expected[0] == 3
     assert len(set(places) & set(expected[:48])) >= 45
     assert nearest(snapshot_of(templates[:5]), queries, Quota(100, 5), np.array([1]))[0].tolist() == [0, 2, 3, 4]
+
+
+def test_a_shortlist_keeps_mates_whose_ring_is_sheared(templates):
+    """A misplaced pupil turns one side of the ring against the other, which no one rotation undoes."""
+    snapshot, kept = snapshot_of(templates), []
+    places = np.float32(COLUMN + 6 * np.sin(2 * np.pi * COLUMN / 512)), np.float32(ROW)
+    for number in range(60):
+        plain = strip(number, "vis", 1)
+        pixels = cv2.remap(plain.pixels, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        image = MATCHER.probe(replace(plain, pixels=pixels))
+        exact, short = (search(snapshot, [image], SearchSettings(shortlist=k)) for k in (None, 2))
+        if exact.scores[0] > exact.threshold(0.01):
+            kept.append(short.ids[0] == number)
+    assert len(kept) >= 42
+    assert all(kept)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +131,7 @@ def test_the_index_agrees_with_brute_force_on_the_embeddings_signs(templates):
     [
         ({}, 1000, 1000),
         ({}, 1001, 128),
-        ({}, 10**6, 400),
+        ({}, 10**6, 200),
         ({"top": 100}, 5000, 400),
         ({"exact": True}, 10**6, 10**6),
         ({"shortlist": 0.05}, 544, 27),

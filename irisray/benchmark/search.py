@@ -24,7 +24,7 @@ from irisray.gallery.index import faiss_module, signs_of
 from irisray.gallery.schema import SEGMENT
 from irisray.gallery.search import search
 from irisray.gallery.segments import Segment
-from irisray.gallery.shortlist import WIDER, Quota, nearest
+from irisray.gallery.shortlist import Quota, nearest
 from irisray.gallery.snapshot import Snapshot
 from irisray.gallery.store import Entry
 from irisray.interface import SearchSettings
@@ -119,9 +119,9 @@ def time_shortlist(size: int, progress: Progress = unwatched) -> Iterator[Timing
         ids = np.arange(first, min(first + SEGMENT, size))
         signs = donors.reshape(len(donors), 8, -1)[rng.integers(len(donors), size=(len(ids), 8)), sectors]
         made.append(Segment(number, "", "", ids, ids, ids, signs.reshape(len(ids), -1), np.empty(0, layout)))
-    snapshot, count = Snapshot(0, 0, matcher.model, layout, made), SearchSettings().to_compare(size)
-    queries = [matcher.probe(strip_of(person, "vis")).turned["cpgan"].vectors[0] for person in range(5)]
-    ours = median_ms(lambda one: nearest(snapshot, one, Quota(count, size), np.empty(0, np.int64)), queries)
+    snapshot, quota = Snapshot(0, 0, matcher.model, layout, made), Quota(SearchSettings().to_compare(size), size)
+    queries = [matcher.probe(strip_of(person, "vis")).turned["cpgan"] for person in range(5)]
+    ours = median_ms(lambda one: nearest(snapshot, one, quota, np.empty(0, np.int64)), queries)
     note = f"{1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / size:.0f} bytes for each"
 
     faiss = faiss_module()
@@ -129,7 +129,8 @@ def time_shortlist(size: int, progress: Progress = unwatched) -> Iterator[Timing
     binary = faiss.IndexBinaryFlat(8 * donors.shape[1])
     for segment in made:
         binary.add(segment.signs)
-    theirs = median_ms(partial(binary.search, k=WIDER * count // len(queries[0])), list(map(signs_of, queries[:3])))
+    turned = [signs_of(one.vectors[0]) for one in queries[:3]]
+    theirs = median_ms(partial(binary.search, k=quota.wide // len(turned[0])), turned)
     peer, gallery = "FAISS IndexBinaryFlat, the same signs and rotations", "templates recombined from simulated eyes"
     yield Timing("shortlist", ours, peer, theirs, theirs / ours, 1, cores(), size, gallery, note)
 

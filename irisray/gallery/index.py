@@ -12,8 +12,8 @@ import numpy as np
 
 from irisray.errors import GalleryError
 from irisray.kernels.devices import free_memory
+from irisray.kernels.warped import CORNERS, GROUP
 
-GROUP = 4  # Dimensions that share one four-bit code.
 MOST_ON_A_CARD = 2048  # Neighbours. FAISS refuses more there.
 SPARE_BYTES = 4 << 30  # Of a card, which are left for the encoders and the exhaustive comparison.
 
@@ -77,11 +77,12 @@ class ShortlistIndex:
     def __init__(self, signs: np.ndarray, dimensions: int, card: Card | None = None) -> None:
         faiss, self._size = faiss_module(), len(signs)
         plain = faiss.IndexPQ(dimensions, dimensions // GROUP, 4, faiss.METRIC_INNER_PRODUCT)
-        corners = _vectors(np.arange(2**GROUP, dtype=np.uint8)[:, None], GROUP) * (GROUP / dimensions) ** 0.5
+        corners = CORNERS / np.float32(dimensions**0.5)
         faiss.copy_array_to_vector(np.tile(corners.ravel(), dimensions // GROUP), plain.pq.centroids)
         plain.is_trained = True
         plain.add_sa_codes(signs)
         self._on_cpu = faiss.IndexPQFastScan(plain)
+        self._on_cpu.qbs = 0x2222  # Queries in pairs. With AVX2, FAISS's own threes are a tenth slower.
         self._card, self._key = card, card.take(self, _vectors(signs, dimensions)) if card else None
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 
 from irisray.gallery import shard
 from irisray.gallery.shard import Scores, Survey
-from irisray.gallery.shortlist import WIDER, Quota, best_of_each, shortlist
+from irisray.gallery.shortlist import Quota, best_of_each, shortlist
 from irisray.gallery.snapshot import Snapshot, cohort_among
 from irisray.interface import SearchSettings
 from irisray.matching.fusion import Fusion
@@ -68,13 +68,13 @@ def _shortlisted(shards: Shards, total: int, count: int, without: str | None) ->
     """With the sorted ids that any image chose, or None if all are to be compared."""
     if count >= total:
         return shards(partial(shard.survey, None, without)), None
-    for lopsided in (False, True):
-        surveys = shards(partial(shard.survey, Quota(count, total, lopsided), without))
+    for quota in (Quota(count, total), Quota(count, total, lopsided=True)):
+        surveys = shards(partial(shard.survey, quota, without))
         images = list(zip(*(one.nominees for one in surveys), strict=True))
-        enough = min(WIDER * count, sum(one.size for one in surveys))
+        enough = min(quota.wide, sum(one.size for one in surveys))
         if all(sum(len(one.ids) for one in own) >= enough for own in images):
             break
-    return surveys, np.unique(np.concatenate([shortlist(own, count) for own in images]))
+    return surveys, np.unique(np.concatenate([shortlist(own, quota) for own in images]))
 
 
 def _by_id(parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:

@@ -58,14 +58,13 @@ class Segment:
                 self._index = ShortlistIndex(self.signs, self.templates["embedding"].shape[1], card_for(self.number))
             return self._index
 
-    def take(self, rows: np.ndarray) -> np.ndarray:
+    def take(self, rows: np.ndarray, into: np.ndarray | None = None) -> np.ndarray:
         """Checking a whole file at each opening would take too long, so each template is checked as it is read."""
-        if self.mapping is None:
-            return self.templates.take(rows)
         # Reading past the end of a file that was cut short would end the process.
-        if self.mapping.size() != self.templates.nbytes:
+        if self.mapping is not None and self.mapping.size() != self.templates.nbytes:
             raise Damaged(*self.files)
-        if not np.array_equal(checksums(taken := self.templates.take(rows)), self.sums[rows]):
+        taken = self.templates.take(rows, out=into, mode="clip")  # In any other mode, numpy fills a buffer first.
+        if self.mapping is not None and not np.array_equal(checksums(taken), self.sums[rows]):
             raise Damaged(*self.files)
         return taken
 

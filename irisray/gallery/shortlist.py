@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from irisray.gallery.index import cards
 from irisray.gallery.snapshot import Snapshot
-from irisray.matching.features import plain_cosines
+from irisray.kernels import warped
+from irisray.matching.features import Queries
 from irisray.matching.matchers import Probes
 from irisray.parallel import cores, shared_out
 
-WIDER = 4  # The index finds so many times the shortlist, and their cosines choose among them.
+FOUND_SHARE = 0.0015  # Of a segment, which the index finds at each rotation.
+BLEND = 0.15  # A query takes in this much of the next turn either way, for mates that fit none of them well.
+WIDER, WIDE_SHARE = 4, 0.0016  # Signs nominate so many times the shortlist, or this share of the gallery.
 UNEVEN = 3  # A rotation seldom holds more than so many times its share of them.
 
 
@@ -24,6 +26,11 @@ class Quota(NamedTuple):
     total: int
     lopsided: bool = False  # Allow for one rotation to hold them all.
 
+    @property
+    def wide(self) -> int:
+        """How many are nominated. Their cosines choose among them."""
+        return max(WIDER * self.length, int(WIDE_SHARE * self.total))
+
 
 class Nominees(NamedTuple):
     ids: np.ndarray
@@ -33,45 +40,47 @@ class Nominees(NamedTuple):
 
 def nominees(snapshot: Snapshot, image: Probes, quota: Quota, passed_over: np.ndarray) -> Nominees:
     queries = image.turned["cpgan"]
-    places, similarities = nearest(snapshot, np.concatenate(list(queries.vectors)), quota, passed_over)
-    return Nominees(
-        snapshot.column("ids", places), similarities, snapshot.mapped(partial(plain_cosines, queries), places)
-    )
+    places, similarities = nearest(snapshot, queries, quota, passed_over)
+    cosines = snapshot.mapped(lambda some: np.max(sum(queries.shares(some)), 0), places, at_once=warped.BLOCK)
+    return Nominees(snapshot.column("ids", places), similarities, cosines)
 
 
-def shortlist(shards: Sequence[Nominees], count: int) -> np.ndarray:
+def shortlist(shards: Sequence[Nominees], quota: Quota) -> np.ndarray:
     """Its ids. The lower wins a tie."""
     ids, similarities, cosines = map(np.concatenate, zip(*shards, strict=True))
-    wide = _highest(similarities, WIDER * count)
-    return np.asarray(ids[wide][np.lexsort((ids[wide], -cosines[wide]))[:count]])
+    wide = _highest(similarities, quota.wide)
+    return np.asarray(ids[wide][np.lexsort((ids[wide], -cosines[wide]))[: quota.length]])
 
 
 def nearest(
-    snapshot: Snapshot, queries: np.ndarray, quota: Quota, passed_over: np.ndarray
+    snapshot: Snapshot, queries: Queries, quota: Quota, passed_over: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted places of the entries whose signs are nearest to any query, and how near.
+    """The sorted places of the entries whose signs are nearest, and how near.
 
-    What a segment gives doesn't depend on the others, and ties are kept, so spreading them changes nothing.
+    The index finds each rotation's nearest rigidly, and those are compared again with their parts free to turn. What a
+    segment gives doesn't depend on the others, and ties are kept, so spreading them changes nothing.
     """
-    share = WIDER * quota.length / quota.total * (1 if quota.lopsided else UNEVEN / len(queries))
+    beside = np.pad(queries.vectors, ((0, 0), (1, 1), (0, 0)))
+    vectors = np.concatenate(list(queries.vectors + BLEND * (beside[:, 2:] + beside[:, :-2])))
+    tables, turns = list(map(warped.sign_table, queries.whole)), queries.whole.shape[1]
+    share = max(FOUND_SHARE, quota.wide / quota.total * (1 if quota.lopsided else UNEVEN / len(vectors)))
     passed = np.diff(np.searchsorted(passed_over, snapshot.starts)).tolist()
 
     def scan(some: slice) -> list[tuple[np.ndarray, np.ndarray]]:
         found = []
         for segment, start, more in zip(snapshot.segments[some], snapshot.starts[some], passed[some], strict=True):
-            similarities, rows = segment.index.search(queries, 8 + more + math.ceil(share * len(segment)))
-            found.append((similarities, start + rows))
+            chosen = np.zeros(len(segment), bool)
+            chosen[segment.index.search(vectors, 8 + more + math.ceil(share * len(segment)))[1]] = True
+            signs = segment.signs.take(rows := np.flatnonzero(chosen), axis=0)
+            views = np.stack([warped.compare_signs(table, turns, signs, queries.parts) for table in tables])
+            found.append(((views * queries.scales).max(axis=0), start + rows))
         return found
 
     parts = [one for part in shared_out(scan, len(passed), max(cores(), len(cards()))) for one in part]
     similarities, places = map(np.concatenate, zip((np.empty(0, np.float32), passed_over[:0]), *parts, strict=True))
-    wanted = ~np.isin(places, passed_over)
-    similarities, places = similarities[wanted], places[wanted]
-    least = similarities[best_of_each(places, similarities, WIDER * quota.length)].min(initial=np.inf)
-    high = np.flatnonzero(similarities >= least)
-    high = high[np.argsort(-similarities[high])]
-    places, firsts = np.unique(places[high], return_index=True)
-    return places, similarities[high[firsts]]
+    wanted = np.flatnonzero(~np.isin(places, passed_over))
+    high = wanted[_highest(similarities[wanted], quota.wide)]
+    return places[high], similarities[high]
 
 
 def best_of_each(keys: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:

@@ -34,7 +34,10 @@ class Snapshot:
 
     def take(self, places: np.ndarray) -> np.ndarray:
         """The templates at sorted places."""
-        return joined([np.empty(0, self.layout), *(segment.take(rows) for segment, rows in self._split(places))])
+        taken, done = np.empty(len(places), self.layout), 0
+        for segment, rows in self._split(places):
+            segment.take(rows, taken[done : (done := done + len(rows))])
+        return taken
 
     def column(self, name: str, places: np.ndarray) -> np.ndarray:
         """The `ids` or `keys` at sorted places."""
@@ -71,18 +74,23 @@ class Snapshot:
         return self._cohort
 
     def mapped(
-        self, work: Callable[[np.ndarray], np.ndarray], places: np.ndarray, more: np.ndarray | None = None
+        self,
+        work: Callable[[np.ndarray], np.ndarray],
+        places: np.ndarray,
+        more: np.ndarray | None = None,
+        at_once: int = AT_ONCE,
     ) -> np.ndarray:
         """`work` on the templates at these places and then on some more: on every core, and never on many at once."""
         last = np.empty(0, self.layout) if more is None else more
 
         def chunk(start: int, stop: int) -> np.ndarray:
             first, end = (max(one - len(places), 0) for one in (start, stop))
-            return work(joined([self.take(places[start:stop]), last[first:end]]))
+            taken = self.take(places[start:stop])
+            return work(joined([taken, last[first:end]]) if end else taken)
 
         def share(some: slice) -> np.ndarray:
-            starts = range(some.start, max(some.stop, 1), AT_ONCE)
-            return np.concatenate([chunk(start, min(start + AT_ONCE, some.stop)) for start in starts])
+            starts = range(some.start, max(some.stop, 1), at_once)
+            return np.concatenate([chunk(start, min(start + at_once, some.stop)) for start in starts])
 
         return np.concatenate(shared_out(share, len(places) + len(last), cores(), least=256))
 

@@ -61,6 +61,17 @@ def prefetch(_typing: Any, rows: Any, _row: Any) -> Lowered:
     return numba.void(rows, numba.intp), emit
 
 
+@intrinsic
+def add_floats(_typing: Any, _first: Any, _second: Any) -> Lowered:
+    """Each vector is taken as 16 floats."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, both: Any) -> Any:
+        floats = (builder.bitcast(one, ir.VectorType(ir.FloatType(), 2 * WORDS)) for one in both)
+        return builder.bitcast(builder.fadd(*floats), _VECTOR)
+
+    return _LANES(_LANES, _LANES), emit
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.gep(builder.bitcast(start, _VECTOR.as_pointer()), [arguments[1]])

@@ -13,15 +13,16 @@ from irisray.gabor import features as gabor
 from irisray.gabor.iris_code import SPACING, iris_code
 from irisray.gabor.settings import GABOR_SCORES
 from irisray.gan.settings import POSITIONS, SCENARIOS
-from irisray.kernels import elastic, hamming
+from irisray.kernels import elastic, hamming, warped
 from irisray.kernels.devices import accelerator_for
 from irisray.matching.freedom import Freedom
 from irisray.matching.guards import Guard, guarded, trust_in
 from irisray.matching.model import Model
 
 Fields = dict[str, np.ndarray]  # Each has an image in every row.
-ELASTIC_GUARD = Guard(usual=3.0, reach=1.35, by_area=False)
-USUAL_COSINE = 3.65  # To be divided by the root of the dimensions.
+ELASTIC_GUARD = Guard(usual=2.3, reach=1.35, by_area=False)
+USUAL_COSINE = 3.7  # To be divided by the root of the dimensions.
+EMBEDDING_PARTS = 2 * elastic.SECTORS
 
 
 @dataclass(frozen=True)
@@ -104,16 +105,19 @@ class Queries:
     """Probes' embeddings at each rotation."""
 
     vectors: np.ndarray  # (probes, turns, dimensions), of unit length.
-    whole: np.ndarray  # The same as whole numbers, to be multiplied by `scales`.
+    whole: np.ndarray  # The same as whole numbers, to be multiplied by each probe's scale.
     scales: np.ndarray
+    parts: int  # Round the ring, each of which may turn on its own.
     trust: np.ndarray
+
+    def shares(self, templates: np.ndarray) -> np.ndarray:
+        """Of the cosines, with no guards: (parts, probes, templates)."""
+        products = np.stack([warped.compare(one, templates["embedding"], self.parts) for one in self.whole], axis=1)
+        return np.asarray(products * self.scales * templates["scale"])
 
 
 class Embedding(Feature):
-    """The cosine between cpGAN embeddings at their best rotation.
-
-    Each number is rounded to a byte. Sums of their products are then exact, so a score doesn't depend on its batch.
-    """
+    """The warped cosine between cpGAN embeddings. Each number is rounded to a byte."""
 
     scores, needs_grain = ("cpgan",), True
 
@@ -134,26 +138,16 @@ class Embedding(Feature):
 
     def turned(self, encoded: Fields, freedom: Freedom) -> Queries:
         vectors = self.model.embeddings(encoded[self.name], freedom.reach(POSITIONS))
-        return Queries(vectors, *_rounded(vectors), encoded["trust"])
+        whole, scales = _rounded(vectors.reshape(len(vectors), -1))
+        network = self.model.settings.network
+        parts = min(EMBEDDING_PARTS, network.dimensions // network.channels)
+        return Queries(vectors, whole.reshape(vectors.shape), scales, parts, encoded["trust"])
 
     def compare(self, probes: Queries, templates: np.ndarray) -> np.ndarray:
-        network, (count, turns, size) = self.model.settings.network, probes.whole.shape
-        parts = 1 if network.pooled or POSITIONS // network.stride < elastic.SECTORS else elastic.SECTORS
-        own, others = (
-            one.reshape(-1, parts, size // parts).swapaxes(0, 1)
-            for one in (probes.whole, templates["embedding"].astype(np.float32))
-        )
-        sectors = (own @ others.mT).reshape(parts, count, turns, -1) * probes.scales
-        best = sectors.sum(axis=0).argmax(axis=1)[None, :, None]
-        sectors = np.take_along_axis(sectors, best, axis=2)[:, :, 0] * templates["scale"]
-        guard = Guard(usual=USUAL_COSINE / size**0.5, reach=1.1, by_area=True)
+        count = elastic.SECTORS if probes.parts >= elastic.SECTORS else 1
+        sectors = np.array([sum(some) for some in np.split(probes.shares(templates), count)])
+        guard = Guard(usual=USUAL_COSINE / probes.whole.shape[2] ** 0.5, reach=1.4, by_area=True)
         return guarded(sectors, probes.trust, templates["trust"], guard)[..., None]
-
-
-def plain_cosines(probe: Queries, templates: np.ndarray) -> np.ndarray:
-    """Of one image, at its best view and rotation, and with no guards."""
-    products = templates["embedding"].astype(np.float32) @ np.concatenate(list(probe.whole)).T
-    return np.asarray((products * probe.scales.ravel()).max(axis=1) * templates["scale"])
 
 
 def _rounded(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

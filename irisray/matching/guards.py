@@ -21,7 +21,7 @@ EXCESS_WITHIN = 0.75
 class Guard:
     """What differs from one kind of score to another."""
 
-    usual: float  # About one stranger in a hundred scores higher. No score is cut to below this.
+    usual: float  # About one stranger in twenty scores higher. No score is cut to below this.
     reach: float  # What agrees in one quarter also raises its neighbours, and so accounts for this many times its part.
     by_area: bool  # Whether an image that is mostly hidden is weighted down.
 
