@@ -33,13 +33,23 @@ from irisray.errors import (
 )
 from irisray.eye.photo import ImageLike, load_photo, read_content
 from irisray.eye.pictures import encode
-from irisray.interface import MOST_BODY_BYTES, AnyGallery, Item, Probe, SearchSettings, one_persons, paged, unanswered
+from irisray.interface import (
+    MOST_BODY_BYTES,
+    PAGE,
+    AnyGallery,
+    Item,
+    Probe,
+    SearchSettings,
+    one_persons,
+    paged,
+    unanswered,
+)
 from irisray.parallel import batches, in_order
 from irisray.results import AuditLine, Enrolment, GalleryInfo, Identification, Inspection, Person, Token, Verification
 
 VARIABLE = "IRISRAY_TOKEN"
 IMAGES_AT_ONCE = 8
-PAGE = 1000
+SEARCHES_AT_ONCE = 8  # At least. The service has the work, however few cores its caller has.
 ERRORS = {
     "not_found": NotFound,
     "conflict": Conflict,
@@ -107,7 +117,7 @@ class Client(AnyGallery):
             own = unanswered(probe, refusals, settings.fpir)
             return replace(found, probe=own.probe, unusable=own.unusable) if found and found.images else own
 
-        return in_order(identified, probes)
+        return in_order(identified, probes, SEARCHES_AT_ONCE)
 
     def verify(
         self,

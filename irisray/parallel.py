@@ -42,16 +42,16 @@ def _helpers() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on every core. It runs only a little ahead of its reader, so memory doesn't grow with the batch."""
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
+    """`map` on every core, or on more threads. It runs only a little ahead of its reader, so memory stays flat."""
     if isinstance(items, Sized) and len(items) == 1:
         yield from map(work, items)  # A new thread would have to warm each library up again.
         return
-    with ThreadPoolExecutor(cores()) as pool:
+    with ThreadPoolExecutor(threads := max(threads, cores())) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * cores():
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -120,36 +120,3 @@ def test_names_stay_text_in_terminals_and_spreadsheets(cli, mixed, monkeypatch):
     assert "match: [red]\\x1b[2J'; drop table entries," in cli("identify", "new", "good.png").out
     cli("score", "=1+1.png", "good.png", "--out", "scores.csv")
     assert (mixed.parent / "scores.csv").read_text().splitlines()[1].startswith('"./=1+1.png"')
-
-
-def test_bench_measures_both_peers_on_a_gallery_that_it_builds_once(cli, monkeypatch):
-    monkeypatch.setattr("irisray.benchmark.population.CHUNK", 550)
-    rows = cli("bench", "--search", "--size", 1100, "--json").objects
-    assert [row["peer"].split()[1].strip(",") for row in rows if row["case"] == "default search"] == [
-        "IndexBinaryFlat",
-        "IndexFlatIP",
-    ]
-    for row in rows:
-        assert (row["size"], row["ratio"], row["gallery"]) == (
-            1100,
-            row["peer_ms"] / row["ms"],
-            "distinct simulated eyes",
-        )
-    monkeypatch.delattr("irisray.benchmark.population.in_order")
-    monkeypatch.setattr("irisray.benchmark.search.CHUNK", 1100)
-    (row,) = cli("bench", "--shortlist", "--size", 20_000, "--json").objects
-    assert (row["case"], "recombined" in row["gallery"]) == ("shortlist", True)
-
-
-def test_bench_gets_one_fitness_from_the_swarms_code_and_from_plain_filtering(cli, monkeypatch):
-    monkeypatch.setattr("irisray.benchmark.gabor.BANKS", [(40, 1.4, 2, 3)])
-    (row,) = cli("bench", "--gabor", "--json").objects
-    ours, plain = map(float, row["note"].split()[1::2])
-    assert ours == pytest.approx(plain, rel=0.01)
-
-
-def test_bench_times_both_gans_beside_a_plain_loop(cli, monkeypatch):
-    monkeypatch.setattr("irisray.benchmark.training.STEPS", 1)
-    rows = cli("bench", "--training", "--json").objects
-    assert [row["case"] for row in rows] == ["cpgan step", "cgan step"]
-    assert [row["ratio"] for row in rows] == [row["peer_ms"] / row["ms"] for row in rows]

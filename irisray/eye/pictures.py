@@ -1,5 +1,6 @@
 """Pictures that show what the segmenter found."""
 
+import base64
 import io
 
 import cv2
@@ -51,6 +52,10 @@ def encode(picture: np.ndarray, kind: str = "PNG") -> bytes:
     file = io.BytesIO()
     Image.fromarray(picture).save(file, kind, compress_level=1, quality=85)
     return file.getvalue()
+
+
+def data_url(content: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _rgb(picture: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irisray.errors import SeveralEyes, UnreadableImage
+from irisray.errors import SeveralEyes
 from irisray.eye.gates import Gates, enforce
 from irisray.eye.outline import Outline, Segmenter, crop_to
 from irisray.eye.photo import ImageLike, Spectrum, infer_spectrum, load_photo
 from irisray.eye.quality import Quality, measure_photo, measure_strip, overall
-from irisray.eye.strip import COLUMNS, ROWS, Strip, strip_of, unwrap
+from irisray.eye.strip import Strip, ready_made, unwrap
 
 USUAL_DILATION = 0.4
 
@@ -63,13 +63,9 @@ class Reader:
         return Eye(photo, outline, crop, inside, strip, self._passed(quality, strip), spectrum_assumed=spectrum is None)
 
     def strip(self, image: ImageLike, spectrum: Spectrum | None = None) -> Eye:
-        """Take a 64x512 strip that other software unwrapped. Only its outlying grey levels are masked."""
+        """Take a 64x512 strip that other software unwrapped."""
         picture = load_photo(image)
-        if picture.shape[:2] != (ROWS, COLUMNS):
-            raise UnreadableImage(f"a strip must be {COLUMNS} pixels wide and {ROWS} high, not {picture.shape[1::-1]}")
-        strip = strip_of(
-            picture.astype(np.float32), np.ones((ROWS, COLUMNS), bool), spectrum or infer_spectrum(picture)
-        )
+        strip = ready_made(picture, spectrum or infer_spectrum(picture))
         quality = self._passed(measure_strip(strip, USUAL_DILATION), strip)
         return Eye(picture, None, picture, None, strip, quality, spectrum_assumed=spectrum is None)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from irisray.errors import UnreadableImage
 from irisray.eye.geometry import Circle, Lid, Points, sample, turn
 from irisray.eye.outline import Outline
 from irisray.eye.photo import Spectrum
@@ -60,6 +61,13 @@ def strip_of(unwrapped: np.ndarray, mask: np.ndarray, spectrum: Spectrum) -> Str
     """From a grey or RGB float strip."""
     pixels = unwrapped if unwrapped.ndim == 2 else _red_less_reflections(unwrapped, mask)
     return Strip(pixels, without_outliers(pixels, mask), spectrum)
+
+
+def ready_made(picture: np.ndarray, spectrum: Spectrum) -> Strip:
+    """From a strip that other software unwrapped. Only its outlying grey levels are masked."""
+    if picture.shape[:2] != (ROWS, COLUMNS):
+        raise UnreadableImage(f"a strip must be {COLUMNS} pixels wide and {ROWS} high, not {picture.shape[1::-1]}")
+    return strip_of(picture.astype(np.float32), np.ones((ROWS, COLUMNS), bool), spectrum)
 
 
 def _red_less_reflections(unwrapped: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -9,9 +9,8 @@ from irisray.data.records import clean_label
 from irisray.errors import NotFound
 from irisray.gallery.schema import audit, crops, entries
 from irisray.gallery.store import Event, Store
+from irisray.interface import PAGE
 from irisray.results import AuditLine, EnrolledImage, Person
-
-PAGE = 1000
 
 
 def people(store: Store, like: str, after: str, limit: int = PAGE) -> list[Person]:

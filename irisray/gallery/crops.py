@@ -10,7 +10,7 @@ from irisray.errors import UnreadableImage, UnusableImage
 from irisray.eye.geometry import Circle
 from irisray.eye.outline import Outline
 from irisray.eye.photo import Spectrum, load_photo
-from irisray.eye.strip import COLUMNS, ROWS, Strip, strip_of, unwrap
+from irisray.eye.strip import Strip, ready_made, unwrap
 from irisray.matching.model import Model
 
 SAME_EYE = 0.15  # In iris radii: how far a later segmenter may move the centre or the radius.
@@ -29,9 +29,7 @@ def strip_again(png: bytes, outline: str, spectrum: Spectrum, model: Model) -> S
     except (ValueError, TypeError, KeyError):
         raise UnreadableImage("its outline is damaged") from None
     if not pupil or not iris:
-        if crop.shape[:2] != (ROWS, COLUMNS):
-            raise UnreadableImage("it has no outline, and is not a strip")
-        return strip_of(crop.astype(np.float32), np.ones((ROWS, COLUMNS), bool), spectrum)
+        return ready_made(crop, spectrum)
     segmenter = model.reader.segmenter()
     with suppress(UnusableImage):
         for found in segmenter.find(crop):

@@ -12,8 +12,9 @@ from irisray import defaults
 from irisray.data.records import LONGEST_LABEL, Record
 from irisray.data.sources import collect, images_in
 from irisray.errors import SourceError
-from irisray.gallery import browsing, tokens
-from irisray.interface import MOST_BODY_BYTES, MOST_CANDIDATES, MOST_IMAGES, SearchSettings
+from irisray.eye.photo import Spectrum
+from irisray.gallery import tokens
+from irisray.interface import MOST_BODY_BYTES, MOST_CANDIDATES, MOST_IMAGES, PAGE, SearchSettings
 from irisray.matching.freedom import Freedom
 
 MultiPartParser.spool_max_size = MOST_BODY_BYTES  # So that no upload touches the disk.
@@ -22,7 +23,6 @@ Subject = Annotated[str, Field(min_length=1, max_length=LONGEST_LABEL)]
 Rate = Annotated[float, Field(ge=1e-12, le=0.5)]
 Id = Annotated[int, Field(ge=0, le=2**53)]
 Eye = Literal["left", "right", "unknown"]
-Spectrum = Literal["nir", "vis"]
 
 
 class Strict(BaseModel):
@@ -116,7 +116,7 @@ class SomePeople(Strict):
 
 
 class Page(Strict):
-    limit: int = Field(100, ge=1, le=browsing.PAGE)
+    limit: int = Field(100, ge=1, le=PAGE)
 
 
 class PeoplePage(Page):

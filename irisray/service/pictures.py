@@ -1,6 +1,5 @@
 """What examiners look at. An encoder makes it, and pictures go as `data:` URLs."""
 
-import base64
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,7 +9,7 @@ from irisray.data.inspection import inspection_of
 from irisray.data.records import Record
 from irisray.errors import UnusableImage
 from irisray.eye.photo import Spectrum
-from irisray.eye.pictures import draw_eye, encode
+from irisray.eye.pictures import data_url, draw_eye, encode
 from irisray.eye.strip import COLUMNS, ROWS, Strip
 from irisray.eye.texture import texture_of
 from irisray.gallery.crops import strip_again
@@ -81,4 +80,4 @@ def _drawn(strip: Strip) -> np.ndarray:
 
 
 def _url(picture: np.ndarray) -> str:
-    return f"data:image/png;base64,{base64.b64encode(encode(picture)).decode()}"
+    return data_url(encode(picture))

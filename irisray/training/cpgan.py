@@ -15,6 +15,8 @@ from irisray.eye.photo import SPECTRA
 from irisray.eye.strip import Strip, at_low_resolution
 from irisray.gan.cpgan import make_discriminators, make_generators
 from irisray.gan.losses import adversarial_losses, coupling_loss
+from irisray.gan.settings import POSITIONS
+from irisray.matching.freedom import Freedom
 from irisray.matching.matchers import Matcher, make_matcher
 from irisray.matching.model import Model
 from irisray.training.fusion import refitted
@@ -23,7 +25,7 @@ from irisray.training.loop import Networks, Terms
 from irisray.training.pairs import Pair
 from irisray.training.settings import CpganSettings
 
-REACH = 7  # In positions: the 20 degrees that a search allows.
+REACH = Freedom().reach(POSITIONS)
 
 
 @dataclass(frozen=True, kw_only=True)

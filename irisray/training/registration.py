@@ -9,9 +9,9 @@ from irisray.eye.geometry import sample
 from irisray.eye.strip import COLUMNS, ROWS, Strip, from_blocks
 from irisray.eye.texture import SHAPE, TextureSettings, texture_of
 from irisray.kernels import elastic
+from irisray.kernels.elastic import SLACK
 from irisray.matching.freedom import Freedom
 
-SLACK = 2  # In a texture's pixels, either way, as in the elastic comparison.
 PATCHES = (4, 16)
 SHARPNESS = 40  # How much a patch favours its best offset. Where no offset is better, it stays put.
 
