@@ -146,7 +146,7 @@ class Embedding(Feature):
     def compare(self, probes: Queries, templates: np.ndarray) -> np.ndarray:
         count = elastic.SECTORS if probes.parts >= elastic.SECTORS else 1
         sectors = np.array([sum(some) for some in np.split(probes.shares(templates), count)])
-        guard = Guard(usual=USUAL_COSINE / probes.whole.shape[2] ** 0.5, reach=1.4, by_area=True)
+        guard = Guard(usual=USUAL_COSINE / probes.whole.shape[2] ** 0.5, reach=1.3, by_area=True)
         return guarded(sectors, probes.trust, templates["trust"], guard)[..., None]
 
 

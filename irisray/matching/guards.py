@@ -21,7 +21,7 @@ EXCESS_WITHIN = 0.75
 class Guard:
     """What differs from one kind of score to another."""
 
-    usual: float  # About one stranger in twenty scores higher. No score is cut to below this.
+    usual: float  # About one stranger in twenty scores higher. The best quarter may always add this much.
     reach: float  # What agrees in one quarter also raises its neighbours, and so accounts for this many times its part.
     by_area: bool  # Whether an image that is mostly hidden is weighted down.
 
@@ -49,7 +49,7 @@ def guarded(sectors: np.ndarray, probes: np.ndarray, references: np.ndarray, gua
     total = sum(sectors)
     score, within = weight * total, probe[2] == reference[2]
     if len(sectors) > 1:
-        rest = total - guard.reach * (sectors + np.roll(sectors, 1, axis=0)).max(axis=0)
+        rest = weight * (total - guard.reach * (sectors + np.roll(sectors, 1, axis=0)).max(axis=0))
         spread = np.where(within, np.float32(SPREAD["within"]), np.float32(SPREAD["across"]))
-        score = np.minimum(score, np.maximum(weight * spread * rest, guard.usual))
+        score = np.minimum(score, np.maximum(spread * rest, guard.usual + rest.clip(0)))
     return np.asarray(score - within * (score - guard.usual).clip(0) * (1 - EXCESS_WITHIN))
